@@ -1,0 +1,85 @@
+/*
+ * A store's keys and bytes, in a directory or on S3. Thread-safe; every call blocks, retries what
+ * can be retried, and ends within the store time-out of its last progress.
+ *
+ * A missing key is ERROR_NOT_FOUND (-ENOENT), and nothing else is. A lost condition is
+ * ERROR_CONFLICT (-ESTALE). The rest: ERROR_STORE_AWAY, ERROR_NO_STORE, ERROR_CREDENTIALS.
+ */
+#pragma once
+
+#include "store/util/buf.h"
+#include "store/util/error.h"
+#include "store/util/log.h"
+
+struct backend;
+
+/* Stands for one content of a key. */
+struct backend_tag {
+	char text[128];
+};
+
+struct backend_get {
+	const char *key;
+	uint64_t offset;
+	/* 0: to the end, but ERROR_LIMIT past `limit` bytes. A range is cut short at the end. */
+	uint64_t length;
+	uint64_t limit;
+	struct backend_tag *tag; /* set if not NULL; only for whole objects */
+};
+
+struct backend_put {
+	const char *key;
+	const void *data;
+	size_t size;
+	/* At most one condition. Finding these very bytes after a lost reply counts as success. */
+	bool if_absent;
+	const struct backend_tag *if_tag;
+	struct backend_tag *tag; /* set if not NULL */
+};
+
+struct backend_item {
+	const char *key; /* from the back end's root */
+	uint64_t size;
+	int64_t modified_ms;
+};
+
+/* A negative result ends the listing and is passed on. */
+typedef int backend_visit_fn(void *context, const struct backend_item *item, struct error *err);
+
+struct backend_stats {
+	uint64_t requests;
+	uint64_t retries;
+	uint64_t failures;
+	uint64_t bytes_read;
+	uint64_t bytes_written;
+};
+
+/* `location` is s3://BUCKET/PREFIX or a directory. Sends no request and loads no library. */
+int backend_open(const char *location, int64_t timeout_ms, struct log *log, struct backend **out,
+		 struct error *err);
+void backend_close(struct backend *backend);
+DEFINE_AUTO(backend, backend_close)
+
+/* Replaces the content of `out`. */
+int backend_get(struct backend *backend, const struct backend_get *get, struct buf *out,
+		struct error *err);
+/* Atomic, and durable when it returns. */
+int backend_put(struct backend *backend, const struct backend_put *put, struct error *err);
+/* Stores a file of any size, from its start, in bounded memory. */
+int backend_put_file(struct backend *backend, const char *key, int fd, struct error *err);
+/* Fills in the size and the time. */
+int backend_stat(struct backend *backend, const char *key, struct backend_item *out,
+		 struct error *err);
+/* A missing key is fine. */
+int backend_delete(struct backend *backend, const char *key, struct error *err);
+/* Every key under `prefix`, which is "" or ends in a slash, in byte order. */
+int backend_list(struct backend *backend, const char *prefix, backend_visit_fn *visit,
+		 void *context, struct error *err);
+
+/* Makes the calls under way, and all later ones, end soon with ERROR_INTERRUPTED. */
+void backend_cancel(struct backend *backend);
+/* The time by the store's clock, as far as replies have shown it. Expiry is judged by this. */
+int64_t backend_now_ms(struct backend *backend);
+struct backend_stats backend_stats(struct backend *backend);
+/* The same for every spelling of a location, and different for different endpoints. */
+const char *backend_identity(const struct backend *backend);

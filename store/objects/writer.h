@@ -1,0 +1,40 @@
+/*
+ * Writing a snapshot: writer_new, then contents and directories from the leaves up, then
+ * writer_commit. Objects are compressed and uploaded in the background, in bounded memory, and go
+ * into the cache too. One thread at a time calls a writer.
+ *
+ * Nothing can be reached before the commit, so a writer that is freed early publishes nothing. The
+ * snapshot stays safe from gc for the pin time after the commit; a record must name it by then.
+ */
+#pragma once
+
+#include "store/objects/snapshot.h"
+
+struct writer;
+
+struct writer_stats {
+	uint64_t new_bytes;    /* of file content that the store lacked, uncompressed */
+	uint64_t stored_bytes; /* everything uploaded */
+};
+
+/*
+ * Objects that one of `parents` has are not uploaded again, and the new trees may refer to them.
+ * A parent that the store no longer has is passed over.
+ */
+int writer_new(struct repo *repo, const struct hash *parents, size_t parent_count,
+	       struct writer **out, struct error *err);
+void writer_free(struct writer *writer);
+DEFINE_AUTO(writer, writer_free)
+
+enum object_kind {
+	OBJECT_CHUNK,	 /* file content, packed in the order given */
+	OBJECT_METADATA, /* trees, chunk lists, link targets and xattrs, which are fetched in bulk
+			  */
+};
+
+int writer_add(struct writer *writer, enum object_kind kind, const void *data, size_t size,
+	       struct hash *out, struct error *err);
+/* `root` is a directory. The id depends on the tree alone. */
+int writer_commit(struct writer *writer, const struct meta *root, struct hash *id,
+		  struct error *err);
+struct writer_stats writer_stats(const struct writer *writer);

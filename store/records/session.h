@@ -1,0 +1,146 @@
+/*
+ * The session record: everything mutable about a session, in one document that is replaced by a
+ * conditional write. The lease is in it too, so one write both proves the lease and publishes.
+ */
+#pragma once
+
+#include "store/records/name.h"
+
+struct reference {
+	char *name;
+	char *source;		     /* the snapshot name that it was taken from, or NULL */
+	char *draft;		     /* a directory to snapshot at each turn, or NULL */
+	struct random_id draft_home; /* the home whose host has that directory */
+	struct snapshot_summary summary;
+};
+
+/* The only entry of an attachment's snapshot. */
+#define ATTACHMENT_ENTRY "content"
+
+struct attachment {
+	char *name;
+	char *kind; /* image, pdf, text or other */
+	char *media_type;
+	uint64_t size;
+	int64_t added_ms;
+	struct hash sha256; /* of the bytes */
+	struct hash snapshot;
+};
+
+/* The read-only side of a session. Both lists are sorted by name. */
+struct inputs {
+	struct reference *references;
+	size_t reference_count;
+	struct attachment *attachments;
+	size_t attachment_count;
+};
+
+/* A limit of 0 is none. */
+struct session_settings {
+	bool contained_symlinks;
+	struct strvec symlink_prefixes; /* under which an absolute target is allowed */
+	uint64_t quota_bytes;
+	uint64_t quota_inodes;
+	struct strvec scratch; /* GLOB_GITIGNORE */
+	struct strvec local;   /* GLOB_GITIGNORE */
+	bool read_only_between_turns;
+	uint64_t keep_checkpoints;
+	uint64_t max_attachments;
+	uint64_t max_attachment_size;
+	struct strvec attachment_types;
+};
+
+struct turn_rules {
+	struct strvec write; /* GLOB_ROOTED; none means all of modules/ */
+	bool read_only;
+	char *note;
+	char *skill; /* the path of its SKILL.md from the workspace's root */
+	char *owner; /* the sandbox that began the turn, or NULL */
+};
+
+struct turn {
+	uint64_t number; /* of the open turn or the last one; the first is 1 */
+	bool open;
+	int64_t began_ms;
+	uint64_t base;	     /* the checkpoint at which it began */
+	struct hash base_id; /* that checkpoint's snapshot */
+	struct turn_rules rules;
+	struct inputs inputs; /* frozen while it is open */
+};
+
+struct lease {
+	struct random_id home; /* empty while nobody holds it */
+	char *holder;	       /* "user@host", for people */
+	int64_t expires_ms;
+};
+
+enum checkpoint_cause {
+	CHECKPOINT_CREATE,
+	CHECKPOINT_MANUAL,
+	CHECKPOINT_TURN_BEGIN,
+	CHECKPOINT_TURN_END,
+	CHECKPOINT_UNMOUNT,
+	CHECKPOINT_RECOVERY,
+	CHECKPOINT_BEFORE_RESTORE,
+	CHECKPOINT_RESTORE,
+};
+
+#define CHECKPOINT_LABEL_MAX 256
+
+struct checkpoint {
+	uint64_t number;
+	struct hash id;
+	int64_t created_ms;
+	enum checkpoint_cause cause;
+	uint64_t turn; /* 0 outside a turn */
+	char label[CHECKPOINT_LABEL_MAX + 1];
+	struct random_id table; /* the inode table that it was taken from, or empty */
+};
+
+struct session {
+	char *name;
+	struct random_id id; /* differs between sessions that have had the same name */
+	uint64_t revision;   /* rises with every write */
+	int64_t created_ms;
+	char *forked_from;
+	bool archived;
+	struct session_settings settings;
+	struct inputs staged;
+	struct turn turn;
+	struct lease lease;
+	struct checkpoint head;	 /* the newest checkpoint */
+	struct history *history; /* see history.h */
+};
+
+/* A record with default settings and `modules` as checkpoint 0, not yet in the store. */
+struct session *session_new(const char *name, const struct hash *modules);
+/* The same with the settings and the staged inputs of `parent`. */
+struct session *session_new_fork(const struct session *parent, const char *name,
+				 const struct hash *modules);
+void session_free(struct session *session);
+DEFINE_AUTO(session, session_free)
+
+/* What mounts show: the open turn's inputs, or else the staged ones. */
+const struct inputs *session_inputs(const struct session *session);
+
+cJSON *session_encode(const struct session *session);
+int session_decode(const cJSON *document, struct session **out, struct error *err);
+
+/* ERROR_EXISTS if the name is taken. */
+int session_create(struct repo *repo, struct session *session, struct error *err);
+/* ERROR_NOT_FOUND suggests the nearest name. */
+int session_load(struct repo *repo, const char *name, struct session **out, struct error *err);
+int session_list(struct repo *repo, struct strvec *out, struct error *err);
+
+/* From a change: there is nothing to write. */
+#define SESSION_UNCHANGED 1
+
+/* Edits a fresh copy of the record. It runs again whenever another writer was first. */
+typedef int session_change_fn(void *context, struct session *session, struct error *err);
+/* Applies `change` exactly once, also when a reply is lost. `out` may be NULL. */
+int session_update(struct repo *repo, const char *name, session_change_fn *change, void *context,
+		   struct session **out, struct error *err);
+
+/* Appends the id of every snapshot that the session keeps alive, with ARRAY_PUSH. */
+int session_roots(struct repo *repo, const struct session *session, struct hash **ids,
+		  size_t *count, struct error *err);

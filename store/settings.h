@@ -1,0 +1,32 @@
+/*
+ * Settings, from the environment and then the settings file. The command line's own flags reach
+ * them through the environment, so that daemons and hooks see the same values.
+ */
+#pragma once
+
+#include "store/util/json.h"
+#include "store/util/log.h"
+
+struct settings {
+	char *path;  /* of the settings file, which need not exist */
+	char *home;  /* absolute */
+	char *store; /* s3://BUCKET/PREFIX, or an absolute path */
+	uint64_t cache_size;
+	enum log_level log_level;
+	int64_t store_timeout_ms; /* one store operation, with its retries */
+	int64_t lease_ms;	  /* how long a lease lasts unless it is renewed */
+	int64_t pin_ms;		  /* the same for a pin, and so how long gc waits */
+	int64_t hook_timeout_ms;
+	int64_t reader_linger_ms; /* how long the shared reader outlives its last sandbox */
+	char *serve_url;	  /* where clients reach `carrel serve` */
+	/* The file's object. Its "sandbox", "profiles" and "hooks" are checked by their users. */
+	cJSON *file;
+};
+
+/* ERROR_SETTINGS names the file or variable, the setting and the nearest known one. */
+int settings_load(struct settings *out, struct error *err);
+void settings_release(struct settings *settings);
+
+/* Fails in the same words unless every member of `object` is one of `known`, which ends in NULL. */
+int settings_check_keys(const struct settings *settings, const cJSON *object, const char *where,
+			const char *const *known, struct error *err);

@@ -1,0 +1,41 @@
+/*
+ * Making a snapshot from a SOURCE: a directory, an archive, or an S3 prefix of plain objects.
+ * Links in the source are never followed, though a SOURCE that is itself a link is resolved once.
+ */
+#pragma once
+
+#include "store/objects/writer.h"
+#include "store/records/name.h"
+
+enum source_purpose {
+	SOURCE_REFERENCE, /* keeps the executable bit and mtimes */
+	SOURCE_MODULES,	  /* also modes, hard links, xattrs, FIFOs and permitted links */
+};
+
+struct source_options {
+	enum source_purpose purpose;
+	struct strvec include; /* borrowed, as is everything here */
+	struct strvec exclude;
+	/* For modules: keep links that stay in the workspace or lead under a prefix. */
+	bool contained_symlinks;
+	struct strvec symlink_prefixes;
+	const struct hash *parents; /* snapshots that probably hold much the same */
+	size_t parent_count;
+	bool remember; /* of a directory: skip files that are unchanged since the last time */
+	progress_fn *progress;
+	void *progress_context;
+};
+
+struct source_report {
+	struct snapshot_summary summary;
+	uint64_t directories;
+	struct writer_stats written;
+	/* What was left out. */
+	uint64_t symlinks;
+	uint64_t special_files;
+	uint64_t excluded;
+};
+
+/* Writes the snapshot, and names it nowhere. A NULL source is an empty directory. */
+int source_import(struct repo *repo, const char *source, const struct source_options *options,
+		  struct source_report *out, struct error *err);

@@ -1,0 +1,16 @@
+/* Time. Moments and durations are milliseconds in an int64_t, except file times. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define SECOND_MS INT64_C(1000)
+#define MINUTE_MS (60 * SECOND_MS)
+#define HOUR_MS (60 * MINUTE_MS)
+#define DAY_MS (24 * HOUR_MS)
+
+struct timespec clock_now(void);
+int64_t clock_epoch_ms(void);
+int64_t clock_monotonic_ms(void);
+int64_t clock_monotonic_ns(void);
+void clock_sleep_ms(int64_t ms);

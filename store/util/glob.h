@@ -1,0 +1,40 @@
+/*
+ * Sets of gitignore-style patterns: `*`, `?` and `[...]` within a name, `**` across names, a final
+ * slash for directories alone, `!` to take a match back; the last pattern that matches decides.
+ * Paths are relative, with single slashes. Matching takes polynomial time and is thread-safe.
+ */
+#pragma once
+
+#include "store/util/error.h"
+#include "store/util/strvec.h"
+
+enum glob_style {
+	GLOB_GITIGNORE, /* a pattern without a slash matches at any depth */
+	GLOB_ROOTED,	/* every pattern starts at the root */
+};
+
+struct globs;
+
+/* ERROR_INVALID, naming it, for an empty pattern or one with a `..` component. */
+int globs_new(const struct strvec *patterns, enum glob_style style, struct globs **out,
+	      struct error *err);
+/* The patterns of a .gitignore. Lines that mean nothing are passed over, as git does. */
+struct globs *globs_parse_ignore_file(const char *text, size_t size);
+void globs_free(struct globs *globs);
+DEFINE_AUTO(globs, globs_free)
+
+enum glob_verdict {
+	GLOB_SILENT,
+	GLOB_MATCHED,
+	GLOB_NEGATED,
+};
+
+bool globs_empty(const struct globs *globs);
+/* What the set says of `path` itself. */
+enum glob_verdict globs_match(const struct globs *globs, const char *path, bool is_dir);
+/* Whether `path` or one of its parents is matched. */
+bool globs_cover(const struct globs *globs, const char *path, bool is_dir);
+/* Whether a path under `dir` can match a pattern that starts at the root. "" is the root. */
+bool globs_lead_through(const struct globs *globs, const char *dir);
+/* Whether some name directly in `dir` can match. */
+bool globs_reach_into(const struct globs *globs, const char *dir);

@@ -1,0 +1,8 @@
+/* The program's version, and the newest format of each kind that it reads and the one it writes. */
+#pragma once
+
+#define CARREL_VERSION "0.1.0"
+
+#define STORE_FORMAT_VERSION 1
+#define HOME_FORMAT_VERSION 1
+#define BUNDLE_FORMAT_VERSION 1
