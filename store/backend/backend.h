@@ -76,6 +76,25 @@ int backend_delete(struct backend *backend, const char *key, struct error *err);
 int backend_list(struct backend *backend, const char *prefix, backend_visit_fn *visit,
 		 void *context, struct error *err);
 
+struct backend_presign {
+	const char *method; /* GET or PUT */
+	const char *key;
+	const char *disposition; /* the Content-Disposition of a download, or NULL */
+	int64_t issued_ms;
+	int64_t expires_ms;
+};
+
+struct backend_url {
+	char *text;	    /* the caller frees it */
+	int64_t expires_ms; /* earlier than asked if the credentials expire first */
+};
+
+/* Whether the store itself serves URLs, as S3 does. */
+bool backend_can_presign(const struct backend *backend);
+/* Only if it can. The same arguments and credentials give the same URL. */
+int backend_presign(struct backend *backend, const struct backend_presign *presign,
+		    struct backend_url *out, struct error *err);
+
 /* Makes the calls under way, and all later ones, end soon with ERROR_INTERRUPTED. */
 void backend_cancel(struct backend *backend);
 /* The time by the store's clock, as far as replies have shown it. Expiry is judged by this. */

@@ -1,0 +1,147 @@
+#include "store/backend/backend.h"
+
+#include <sys/stat.h>
+
+#include "store/backend/driver.h"
+#include "store/util/clock.h"
+#include "store/util/text.h"
+
+/* How long a pause may overlook a cancellation. */
+#define PAUSE_STEP_MS INT64_C(50)
+
+int backend_open(const char *location, int64_t timeout_ms, struct log *log, struct backend **out,
+		 struct error *err)
+{
+	struct backend *backend = NULL;
+
+	TRY(directory_backend_open(location, &backend, err));
+	backend->timeout_ms = timeout_ms;
+	backend->log = log;
+	*out = backend;
+	return 0;
+}
+
+void backend_close(struct backend *backend)
+{
+	if (!backend)
+		return;
+	backend->driver->release(backend);
+	free(backend->identity);
+	free(backend);
+}
+
+int backend_check_cancelled(struct backend *backend, struct error *err)
+{
+	if (backend->cancelled)
+		return error_set(err, ERROR_INTERRUPTED, "the request to the store was cancelled");
+	return 0;
+}
+
+int backend_pause(struct backend *backend, int64_t ms, struct error *err)
+{
+	for (; ms > 0 && !backend->cancelled; ms -= PAUSE_STEP_MS)
+		clock_sleep_ms(MIN(ms, PAUSE_STEP_MS));
+	return backend_check_cancelled(backend, err);
+}
+
+/* A missing key and a lost condition are answers, and so no failures of the store. */
+static int count_failure(struct backend *backend, int result)
+{
+	if (result < 0 && result != -ENOENT && result != -ESTALE && result != -EINTR)
+		backend->failures++;
+	return result;
+}
+
+int backend_get(struct backend *backend, const struct backend_get *get, struct buf *out,
+		struct error *err)
+{
+	int result;
+
+	TRY(backend_check_cancelled(backend, err));
+	buf_resize(out, 0);
+	result = backend->driver->get(backend, get, out, err);
+	if (result < 0)
+		buf_resize(out, 0);
+	backend->bytes_read += out->size;
+	return count_failure(backend, result);
+}
+
+int backend_put(struct backend *backend, const struct backend_put *put, struct error *err)
+{
+	TRY(backend_check_cancelled(backend, err));
+	TRY(count_failure(backend, backend->driver->put(backend, put, err)));
+	backend->bytes_written += put->size;
+	return 0;
+}
+
+int backend_put_file(struct backend *backend, const char *key, int fd, struct error *err)
+{
+	struct stat st;
+
+	TRY(backend_check_cancelled(backend, err));
+	if (fstat(fd, &st) < 0)
+		return error_errno(err, errno, "cannot read the content of %s", key);
+	TRY(count_failure(backend,
+			  backend->driver->put_file(backend, key, fd, (uint64_t)st.st_size, err)));
+	backend->bytes_written += (uint64_t)st.st_size;
+	return 0;
+}
+
+int backend_stat(struct backend *backend, const char *key, struct backend_item *out,
+		 struct error *err)
+{
+	TRY(backend_check_cancelled(backend, err));
+	TRY(count_failure(backend, backend->driver->stat(backend, key, out, err)));
+	out->key = key;
+	return 0;
+}
+
+int backend_delete(struct backend *backend, const char *key, struct error *err)
+{
+	TRY(backend_check_cancelled(backend, err));
+	return count_failure(backend, backend->driver->remove(backend, key, err));
+}
+
+int backend_list(struct backend *backend, const char *prefix, backend_visit_fn *visit,
+		 void *context, struct error *err)
+{
+	TRY(backend_check_cancelled(backend, err));
+	return count_failure(backend, backend->driver->list(backend, prefix, visit, context, err));
+}
+
+bool backend_can_presign(const struct backend *backend)
+{
+	return backend->driver->presign != NULL;
+}
+
+int backend_presign(struct backend *backend, const struct backend_presign *presign,
+		    struct backend_url *out, struct error *err)
+{
+	return backend->driver->presign(backend, presign, out, err);
+}
+
+void backend_cancel(struct backend *backend)
+{
+	backend->cancelled = true;
+}
+
+int64_t backend_now_ms(struct backend *backend)
+{
+	return clock_epoch_ms() + backend->clock_offset_ms;
+}
+
+struct backend_stats backend_stats(struct backend *backend)
+{
+	return (struct backend_stats){
+		.requests = backend->requests,
+		.retries = backend->retries,
+		.failures = backend->failures,
+		.bytes_read = backend->bytes_read,
+		.bytes_written = backend->bytes_written,
+	};
+}
+
+const char *backend_identity(const struct backend *backend)
+{
+	return backend->identity;
+}
