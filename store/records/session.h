@@ -112,6 +112,36 @@ struct session {
 	struct history *history; /* see history.h */
 };
 
+void reference_release(struct reference *reference);
+void attachment_release(struct attachment *attachment);
+/* As members of `object`, the same in records and in output, and back with every check. */
+void attachment_encode(cJSON *object, const struct attachment *attachment);
+int attachment_decode(const cJSON *object, struct attachment *out, struct error *err);
+
+/* NULL if there is none of that name. */
+const struct reference *inputs_find_reference(const struct inputs *inputs, const char *name);
+const struct attachment *inputs_find_attachment(const struct inputs *inputs, const char *name);
+/* These add a copy, in place of any of the same name. */
+void inputs_put_reference(struct inputs *inputs, const struct reference *reference);
+void inputs_put_attachment(struct inputs *inputs, const struct attachment *attachment);
+/* False if there was none. */
+bool inputs_remove_reference(struct inputs *inputs, const char *name);
+bool inputs_remove_attachment(struct inputs *inputs, const char *name);
+
+/* Every setting, as a member of a new object. */
+cJSON *session_settings_encode(const struct session_settings *settings);
+/*
+ * Takes over the members that `object` has; null stands for the default. ERROR_INVALID names one
+ * that is unknown or has a bad value, and those before it stay applied.
+ */
+int session_settings_apply(struct session_settings *settings, const cJSON *object,
+			   struct error *err);
+
+void turn_rules_release(struct turn_rules *rules);
+/* As members of `object`, and back with every check. */
+void turn_rules_encode(cJSON *object, const struct turn_rules *rules);
+int turn_rules_decode(const cJSON *object, struct turn_rules *out, struct error *err);
+
 /* A record with default settings and `modules` as checkpoint 0, not yet in the store. */
 struct session *session_new(const char *name, const struct hash *modules);
 /* The same with the settings and the staged inputs of `parent`. */
@@ -140,6 +170,13 @@ typedef int session_change_fn(void *context, struct session *session, struct err
 /* Applies `change` exactly once, also when a reply is lost. `out` may be NULL. */
 int session_update(struct repo *repo, const char *name, session_change_fn *change, void *context,
 		   struct session **out, struct error *err);
+
+/*
+ * Removes the record and its history, if `check` (which may be NULL) has no objection. The session
+ * is archived first, in one step with the check, so nothing can begin in between.
+ */
+int session_delete(struct repo *repo, const char *name, session_change_fn *check, void *context,
+		   struct error *err);
 
 /* Appends the id of every snapshot that the session keeps alive, with ARRAY_PUSH. */
 int session_roots(struct repo *repo, const struct session *session, struct hash **ids,

@@ -1,0 +1,29 @@
+/* Creating a session, and changing its settings and references, from what an operator asks for. */
+#pragma once
+
+#include "store/records/session.h"
+#include "store/source/source.h"
+
+/* The lists and strings are borrowed. A zeroed edit asks for nothing. */
+struct session_edit {
+	cJSON *settings;	  /* owned, for session_settings_apply; may be NULL */
+	struct strvec references; /* NAME or NAME=SNAPSHOT, to add or to move */
+	struct strvec drafts;	  /* NAME=DIR */
+	struct strvec removed;	  /* names of references */
+	const char *modules;	  /* the SOURCE of checkpoint 0, for a new session */
+	struct strvec exclude;	  /* of that source */
+	progress_fn *progress;
+	void *progress_context;
+};
+
+void session_edit_release(struct session_edit *edit);
+
+/* ERROR_EXISTS if the name is taken. `seeded` describes checkpoint 0; both outputs may be NULL. */
+int session_edit_create(struct repo *repo, const char *name, const struct session_edit *edit,
+			struct session **out, struct source_report *seeded, struct error *err);
+/* Applies all of the edit or none, and refreshes mounts. `out` may be NULL. */
+int session_edit_apply(struct repo *repo, const char *name, const struct session_edit *edit,
+		       struct session **out, struct error *err);
+
+/* Snapshots again the drafts that this home set. Those of other homes stay as they are. */
+int session_refresh_drafts(struct repo *repo, const struct session *session, struct error *err);

@@ -1,0 +1,43 @@
+/* The options that describe a session, as rows for the commands that create or change one. */
+#pragma once
+
+#include "sandbox/session_edit.h"
+#include "tools/cli/command.h"
+
+/* clang-format off */
+#define SESSION_SETTING_ROWS \
+	{ "reference", "NAME[=SNAPSHOT]", "show a snapshot at reference/NAME", true }, \
+	{ "draft", "NAME=DIR", "show a directory at reference/NAME, as it is at each turn", true }, \
+	{ "symlinks", "deny|contained", "whether modules/ may hold symbolic links", false }, \
+	{ "symlink-prefix", "DIR", "allow absolute link targets under this directory", true }, \
+	{ "quota", "SIZE", "bound the bytes in modules/", false }, \
+	{ "quota-inodes", "N", "bound the files and directories in modules/", false }, \
+	{ "scratch", "GLOB", "paths that every turn may write, and that are not delivered", true }, \
+	{ "local", "GLOB", "paths that stay on the host, out of checkpoints", true }, \
+	{ "between-turns", "writable|read-only", "whether modules/ takes writes outside a turn", false }, \
+	{ "keep-checkpoints", "N", "keep only the last N checkpoints, and number 0", false }, \
+	{ "max-attachments", "N", "bound the number of attachments (default 100)", false }, \
+	{ "max-attachment-size", "SIZE", "bound the size of each attachment (default 100 MiB)", false }, \
+	{ "attachment-type", "TYPE", "accept only attachments of this kind or media type", true }
+
+/* All that a new session takes. */
+#define SESSION_CREATE_ROWS \
+	{ "modules", "SOURCE", "start modules/ from a directory, an archive or an S3 prefix", false }, \
+	{ "exclude", "GLOB", "leave these paths of --modules out", true }, \
+	SESSION_SETTING_ROWS
+/* clang-format on */
+
+/* For a command with SESSION_SETTING_ROWS. `out` borrows from `call`; the caller releases it. */
+int session_options_parse_settings(struct invocation *call, struct session_edit *out,
+				   struct error *err);
+/* The same for a command with SESSION_CREATE_ROWS. */
+int session_options_parse(struct invocation *call, struct session_edit *out, struct error *err);
+/* The name of the first of SESSION_CREATE_ROWS that was given, or NULL. */
+const char *session_options_given(const struct invocation *call);
+
+/*
+ * Attaches the host files at `paths`, all or none, and lists them in the result's "attachments" if
+ * `report` is set. "-" is standard input. `name`, unless NULL, replaces the name of a single file.
+ */
+int session_attach_files(struct invocation *call, const char *session, const struct strvec *paths,
+			 const char *name, bool report, struct error *err);

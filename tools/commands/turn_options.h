@@ -1,0 +1,23 @@
+/* The options that describe a turn, and its report, for the commands that begin and end one. */
+#pragma once
+
+#include "sandbox/turn.h"
+#include "tools/cli/command.h"
+
+/* clang-format off */
+#define TURN_OPTION_ROWS \
+	{ "write", "GLOB", "let the turn write only these paths of modules/", true }, \
+	{ "read-only", NULL, "make it a review turn, which writes only scratch paths", false }, \
+	{ "skill", "NAME", "point the agent at this skill", false }, \
+	{ "note", "TEXT", "add this to AGENTS.md and to the prompt", false }
+/* clang-format on */
+
+/* `out` borrows from `call`, and has no owner and no hooks yet. */
+int turn_options_parse(const struct invocation *call, struct turn_request *out, struct error *err);
+/* The name of the first of TURN_OPTION_ROWS that was given, or NULL. */
+const char *turn_options_given(const struct invocation *call);
+
+/* As the members of `turn end --json`. */
+void turn_report_encode(cJSON *object, const struct turn_report *report);
+/* As the array "refusals" and the count "refused". */
+void refusals_encode(cJSON *object, const struct refusals *refusals);
