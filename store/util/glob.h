@@ -13,9 +13,12 @@ enum glob_style {
 	GLOB_ROOTED,	/* every pattern starts at the root */
 };
 
+/* Names in one pattern: the matcher keeps a bit for each in one word. */
+#define GLOB_NAMES_MAX 60
+
 struct globs;
 
-/* ERROR_INVALID, naming it, for an empty pattern or one with a `..` component. */
+/* ERROR_INVALID, naming it, for a pattern that is empty or malformed or has a `..` component. */
 int globs_new(const struct strvec *patterns, enum glob_style style, struct globs **out,
 	      struct error *err);
 /* The patterns of a .gitignore. Lines that mean nothing are passed over, as git does. */
@@ -32,8 +35,13 @@ enum glob_verdict {
 bool globs_empty(const struct globs *globs);
 /* What the set says of `path` itself. */
 enum glob_verdict globs_match(const struct globs *globs, const char *path, bool is_dir);
-/* Whether `path` or one of its parents is matched. */
+/*
+ * Whether `path` or one of its parents is matched. As in git, a GLOB_GITIGNORE set cannot take back
+ * what is in a matched directory; a GLOB_ROOTED one answers as globs_select does.
+ */
 bool globs_cover(const struct globs *globs, const char *path, bool is_dir);
+/* The last pattern that matches `path` or a parent decides, so `!` can take back any part. */
+bool globs_select(const struct globs *globs, const char *path, bool is_dir);
 /* Whether a path under `dir` can match a pattern that starts at the root. "" is the root. */
 bool globs_lead_through(const struct globs *globs, const char *dir);
 /* Whether some name directly in `dir` can match. */
