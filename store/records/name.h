@@ -4,6 +4,8 @@
 #include "store/repo.h"
 
 #define NAME_LENGTH_MAX 128
+/* Skills in one snapshot. Each is a line in every session record that refers to it. */
+#define SKILLS_MAX 2000
 
 struct skill_summary {
 	char *name;
@@ -33,6 +35,9 @@ struct name_record {
 };
 
 void name_record_release(struct name_record *record);
+/* The stored form. */
+int name_record_parse(const char *name, const char *text, size_t size, struct name_record *out,
+		      struct error *err);
 
 /*
  * The rule for the names of snapshots, sessions and references, which are safe as a file name, a
@@ -46,6 +51,12 @@ int name_save(struct repo *repo, const char *name, const struct snapshot_summary
 	      struct error *err);
 int name_delete(struct repo *repo, const char *name, struct error *err);
 int name_list(struct repo *repo, struct strvec *out, struct error *err);
+/* Appends the names, the one that was saved last first. */
+int name_list_recent(struct repo *repo, struct strvec *out, struct error *err);
+/* Appends, with ARRAY_PUSH, the records of those `names` that still exist, loaded in parallel. */
+int name_load_many(struct repo *repo, const struct strvec *names, struct name_record **records,
+		   size_t *count, struct error *err);
+void name_records_free(struct name_record *records, size_t count);
 /* Takes a name or a snapshot's full id. */
 int name_resolve(struct repo *repo, const char *name_or_id, struct snapshot_summary *out,
 		 struct error *err);
