@@ -6,7 +6,7 @@ PKG_CONFIG ?= pkg-config
 
 LINKED_LIBRARIES = fuse3 sqlite3 libcrypto libzstd expat libcjson yaml-0.1 libcmark
 # Loaded on first use (store/util/dynlib.h), so only their headers are needed here.
-LOADED_LIBRARIES = libcurl libarchive libgit2 libmicrohttpd
+LOADED_LIBRARIES = libcurl libarchive libgit2 libmicrohttpd zlib
 
 soname = $(shell objdump -p "$$($(CC) -print-file-name=lib$(1).so)" | sed -n 's/^ *SONAME *//p')
 
@@ -14,7 +14,8 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pro
 PROJECT_CPPFLAGS := -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LINKED_LIBRARIES) $(LOADED_LIBRARIES))) \
 	-DSONAME_CURL='"$(call soname,curl)"' -DSONAME_ARCHIVE='"$(call soname,archive)"' \
-	-DSONAME_GIT2='"$(call soname,git2)"' -DSONAME_MICROHTTPD='"$(call soname,microhttpd)"'
+	-DSONAME_GIT2='"$(call soname,git2)"' -DSONAME_MICROHTTPD='"$(call soname,microhttpd)"' \
+	-DSONAME_Z='"$(call soname,z)"'
 PROJECT_CFLAGS = -std=gnu17 -pthread $(WARNINGS)
 PROJECT_LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LINKED_LIBRARIES)) -pthread
 
@@ -24,6 +25,7 @@ LIBRARY = $(BUILD)/libcarrel.a
 PROGRAMS = $(MAINS:tools/%.c=$(BUILD)/bin/%)
 UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
+PROGRAM_SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/programs/support/*.c))
 TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(PROJECT_LIBS) $(LDLIBS)
@@ -48,8 +50,12 @@ $(BUILD)/bin/%: $(BUILD)/tools/%.o $(LIBRARY)
 $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(UNIT_SUPPORT) $(LIBRARY)
 	$(LINK) -lcmocka
 
-$(BUILD)/tests/programs/%: $(BUILD)/tests/programs/%.o $(LIBRARY)
-	$(LINK)
+$(BUILD)/tests/programs/%: $(BUILD)/tests/programs/%.o $(BUILD)/tests/programs/support.a $(LIBRARY)
+	$(LINK) -lcmocka
+
+$(BUILD)/tests/programs/support.a: $(PROGRAM_SUPPORT)
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) qcs $@ $^
 
 clean:
 	rm -rf $(BUILD)

@@ -46,5 +46,7 @@ int file_lock(int dir, const char *path, int operation, int *out_fd, struct erro
 
 /* `path` from the root, with no `.` or doubled slash; nothing is looked up. The caller frees it. */
 char *path_absolute(const char *path);
+/* `path` without its last name, or ".". The caller frees it. */
+char *path_parent(const char *path);
 /* Whether `path` is `prefix` or lies under it, by whole components. */
 bool path_is_within(const char *path, const char *prefix);

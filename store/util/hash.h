@@ -33,8 +33,14 @@ struct hash hasher_finish(struct hasher *hasher);
 void hasher_free(struct hasher *hasher);
 DEFINE_AUTO(hasher, hasher_free)
 
+/* SHA-1 serves only to name blobs as git does. Such a hasher ends with hasher_finish_sha1. */
+#define SHA1_SIZE 20
+struct hasher *hasher_new_sha1(void);
+void hasher_finish_sha1(struct hasher *hasher, uint8_t out[SHA1_SIZE]);
+
 /* Writes 2 * size digits and a NUL. */
 void hex_encode(const void *data, size_t size, char *out);
+/* Reads 2 * size digits of either case, and does not look at what follows them. */
 bool hex_decode(const char *text, void *out, size_t size);
 
 /* 128 random bits as 32 digits: safe in a path, a key and a URL. */

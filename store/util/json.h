@@ -13,10 +13,15 @@
 #include "store/util/hash.h"
 #include "store/util/strvec.h"
 
+#define JSON_EXACT_MAX (UINT64_C(1) << 53)
+
 DEFINE_AUTO(cJSON, cJSON_Delete)
 
 /* ERROR_BAD_FORMAT, with the line, for bad syntax, trailing text and \u0000. */
 int json_parse(const char *text, size_t size, cJSON **out, struct error *err);
+/* The same for a file that a person wrote: any encoding, comments, trailing commas; no value is {}.
+ */
+int json_parse_relaxed(const char *text, size_t size, cJSON **out, struct error *err);
 /* The caller frees the result, which has no final newline. */
 char *json_print(const cJSON *value, bool pretty);
 
@@ -30,7 +35,7 @@ bool json_hash(const cJSON *object, const char *key, struct hash *out);
 /* Appends the strings of an array member. */
 void json_strings(const cJSON *object, const char *key, struct strvec *out);
 
-/* A NULL string or a zero hash is written as null. */
+/* `object` is never NULL. A NULL string or a zero hash is written as null. */
 void json_add_string(cJSON *object, const char *key, const char *value);
 void json_add_int(cJSON *object, const char *key, int64_t value);
 void json_add_uint(cJSON *object, const char *key, uint64_t value);

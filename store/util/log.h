@@ -13,6 +13,8 @@ enum log_level {
 	LOG_LEVEL_DEBUG,
 };
 
+const char *log_level_name(enum log_level level);
+
 struct log;
 
 /* The file is opened at the first line. When it passes `limit` bytes it moves to PATH.1. */

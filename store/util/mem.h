@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -23,12 +24,16 @@
 #define MIB ((uint64_t)1 << 20)
 #define GIB ((uint64_t)1 << 30)
 
+/* Passes on what another allocator returned, and aborts if that is NULL. */
+__attribute__((returns_nonnull)) void *allocation_checked(void *memory);
 __attribute__((returns_nonnull)) void *xmalloc(size_t size);
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *memory, size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xmemdup(const void *memory, size_t size);
 __attribute__((returns_nonnull)) char *xstrndup(const char *text, size_t length);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
+__attribute__((returns_nonnull))
+PRINTF_LIKE(1, 0) char *xvasprintf(const char *format, va_list arguments);
 /* NULL for NULL. */
 char *xstrdup(const char *text);
 

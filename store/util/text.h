@@ -22,6 +22,9 @@ bool text_copy(char *out, size_t capacity, const char *text);
 /* The length of the valid UTF-8 sequence at `text`, or 0. `code_point` may be NULL. */
 size_t utf8_next(const char *text, size_t size, uint32_t *code_point);
 bool utf8_valid(const char *text, size_t size);
+void utf8_add(struct buf *out, uint32_t code_point);
+/* Whether a character steers a terminal, breaks the line or overrides the direction of text. */
+bool text_is_control(uint32_t code_point);
 
 /* Appends `text` with control characters, direction overrides and invalid UTF-8 as \n or \xNN. */
 void text_add_printable(struct buf *out, const char *text);
