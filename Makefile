@@ -42,7 +42,7 @@ $(BUILD)/%.o: %.c
 $(LIBRARY): $(SOURCES:%.c=$(BUILD)/%.o)
 	rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/bin/carrel: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tools/commands/*.c))
+$(BUILD)/bin/carrel: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tools/commands/*.c tools/forward/*.c))
 $(BUILD)/bin/%: $(BUILD)/tools/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LIBRARY) $(PROJECT_LIBS) $(LDLIBS)

@@ -14,6 +14,7 @@ struct repo {
 	struct objects *objects;  /* the cache and the fetches under way */
 	struct random_id home_id; /* tells this home from every other */
 	char *state_dir;	  /* HOME/stores/KEY: local state that belongs to this store */
+	struct repo_check *check;
 };
 
 /* Creates the home if need be and refuses a newer one. Sends no request and starts no thread. */
@@ -26,6 +27,6 @@ enum repo_use {
 	REPO_WRITE, /* an empty store is marked as ours */
 };
 
-/* Refuses a store that is unreachable or of a newer format. Asks the store once in a repo's life.
+/* Refuses a store that is unreachable or of a newer format. A store that passed is not asked again.
  */
 int repo_check(struct repo *repo, enum repo_use use, struct error *err);
