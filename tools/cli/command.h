@@ -17,8 +17,7 @@ struct option_spec {
 enum command_flags {
 	/* Takes --missing-ok, which turns ERROR_NOT_FOUND into an empty result. */
 	COMMAND_READS = 1 << 0,
-	/* Takes `-- COMMAND...`, passes on its status, and exits with 125 for a failure of its own.
-	 */
+	/* Takes `-- COMMAND...` and passes on its status; a failure of its own is status 125. */
 	COMMAND_RUNS = 1 << 1,
 	/* For Carrel's own use: not in help, completions or the manual. */
 	COMMAND_HIDDEN = 1 << 2,
@@ -29,8 +28,7 @@ struct invocation;
 struct command {
 	const char *name;
 	const char *summary; /* one line, in lower case */
-	/* Such as "SESSION [FROM [TO]]" or "SESSION FILE...". Arity and completion follow from it.
-	 */
+	/* Such as "SESSION [FROM [TO]]" or "ID -- COMMAND...". It gives arity and completion. */
 	const char *operands;
 	/* Each list ends in a row without a name; the second is for options that commands share. */
 	const struct option_spec *options;
@@ -47,8 +45,7 @@ struct invocation {
 	struct strvec operands;
 	struct strvec program; /* what follows `--` */
 	bool json;
-	/* With --json this object is printed when the command returns, with "error" if it failed.
-	 */
+	/* With --json it is printed when the command returns, with "error" if that failed. */
 	cJSON *result;
 	int exit_status; /* for a command that returns 0 and yet does not exit with 0 */
 	struct invocation_state *state;

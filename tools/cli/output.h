@@ -7,22 +7,26 @@
 
 #include "tools/cli/command.h"
 
-/* One line of the result. */
+/* One line of the result, written at once. */
 PRINTF_LIKE(2, 3) void output_line(const struct invocation *call, const char *format, ...);
 /* One line about what was done, unless --json says it already. */
 PRINTF_LIKE(2, 3) void output_note(const struct invocation *call, const char *format, ...);
 /* "carrel: warning: ...", also with --json. */
 PRINTF_LIKE(1, 2) void output_warning(const char *format, ...);
 
+/*
+ * With --json, prints the result now and not when the command returns: for a command that goes on
+ * running. A later failure goes to standard error. Setting `call->result` to NULL prints none.
+ */
+void output_result(struct invocation *call);
+
 /* Whether `fd` is a terminal and NO_COLOR is not set. */
 bool output_wants_colour(int fd);
 
-/* A progress_fn, whose context is the invocation. It shows only on a terminal, and clears itself.
- */
+/* A progress_fn whose context is the invocation. It shows only on a terminal; thread-safe. */
 void output_progress(void *call, uint64_t files, uint64_t bytes);
 
-/* Aligned columns. A heading that starts with `>` is aligned to the right; "" headings are hidden.
- */
+/* Aligned columns. A heading that starts with `>` aligns to the right; "" headings are hidden. */
 struct columns;
 __attribute__((sentinel)) struct columns *columns_new(const char *heading, ...);
 void columns_free(struct columns *columns);

@@ -1,0 +1,144 @@
+#include "tools/cli/output.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "store/util/clock.h"
+#include "store/util/text.h"
+#include "tools/cli/state.h"
+
+/* A command that ends sooner than the first of these shows no progress at all. */
+#define PROGRESS_DELAY_MS 300
+#define PROGRESS_INTERVAL_MS 100
+#define ERASE_LINE "\r\033[K"
+
+static bool takes_escapes(int fd)
+{
+	return isatty(fd) && !text_equal(getenv("TERM"), "dumb");
+}
+
+bool output_wants_colour(int fd)
+{
+	const char *no_colour = getenv("NO_COLOR");
+
+	return !(no_colour && *no_colour) && takes_escapes(fd);
+}
+
+void output_progress(void *call, uint64_t files, uint64_t bytes)
+{
+	struct progress *progress = &((struct invocation *)call)->state->progress;
+	const int64_t now = clock_monotonic_ms();
+	LOCK_SCOPE(&progress->lock);
+
+	if (progress->next_ms == 0)
+		progress->next_ms =
+			takes_escapes(STDERR_FILENO) ? now + PROGRESS_DELAY_MS : INT64_MAX;
+	if (now < progress->next_ms)
+		return;
+	/* The cursor goes back, so that a warning, which is longer, covers the line. */
+	fprintf(stderr, ERASE_LINE "%" PRIu64 " files, %s\r", files, text_size(bytes).text);
+	progress->next_ms = now + PROGRESS_INTERVAL_MS;
+	progress->shown = true;
+}
+
+static void clear_progress(const struct invocation *call)
+{
+	struct progress *progress = &call->state->progress;
+	LOCK_SCOPE(&progress->lock);
+
+	if (progress->shown)
+		fputs(ERASE_LINE, stderr);
+	progress->shown = false;
+}
+
+void output_raw(const struct invocation *call, const struct buf *text)
+{
+	clear_progress(call);
+	if ((fwrite(buf_string(text), 1, text->size, stdout) != text->size ||
+	     fflush(stdout) != 0) &&
+	    call->state->output_errno == 0)
+		call->state->output_errno = errno;
+}
+
+int output_finish(const struct invocation *call, struct error *err)
+{
+	const struct buf nothing = { 0 };
+
+	output_raw(call, &nothing);
+	if (ferror(stdout))
+		return error_errno(err, call->state->output_errno,
+				   "cannot write to standard output");
+	return 0;
+}
+
+PRINTF_LIKE(2, 0) static void add_line(struct buf *out, const char *format, va_list arguments)
+{
+	AUTO_FREE char *text = xvasprintf(format, arguments);
+
+	text_add_printable(out, text);
+	buf_add_char(out, '\n');
+}
+
+void output_line(const struct invocation *call, const char *format, ...)
+{
+	RELEASE(buf) struct buf line = { 0 };
+	va_list arguments;
+
+	if (call->json)
+		return;
+	va_start(arguments, format);
+	add_line(&line, format, arguments);
+	va_end(arguments);
+	output_raw(call, &line);
+}
+
+void output_note(const struct invocation *call, const char *format, ...)
+{
+	RELEASE(buf) struct buf line = { 0 };
+	va_list arguments;
+
+	if (call->json)
+		return;
+	va_start(arguments, format);
+	add_line(&line, format, arguments);
+	va_end(arguments);
+	clear_progress(call);
+	fputs(line.data, stderr);
+}
+
+void output_warning(const char *format, ...)
+{
+	RELEASE(buf) struct buf line = { 0 };
+	va_list arguments;
+
+	buf_add_string(&line, "carrel: warning: ");
+	va_start(arguments, format);
+	add_line(&line, format, arguments);
+	va_end(arguments);
+	fputs(line.data, stderr);
+}
+
+void output_error(const struct invocation *call, const struct error *err)
+{
+	RELEASE(buf) struct buf line = { 0 };
+
+	text_add_printable(&line, err->message);
+	clear_progress(call);
+	fprintf(stderr, "carrel: %s\n", buf_string(&line));
+}
+
+void output_result(struct invocation *call)
+{
+	if (!call->json || !call->result || call->state->result_printed)
+		return;
+
+	/* One line for a program, which may be reading on while the command runs. */
+	AUTO_FREE char *document = json_print(call->result, isatty(STDOUT_FILENO));
+	RELEASE(buf) struct buf text = { 0 };
+
+	buf_add_string(&text, document);
+	buf_add_char(&text, '\n');
+	output_raw(call, &text);
+	call->state->result_printed = true;
+}
