@@ -153,6 +153,16 @@ int name_check(const char *what, const char *name, struct error *err)
 			 name, what, NAME_LENGTH_MAX);
 }
 
+int name_check_new(const char *name, struct error *err)
+{
+	struct hash id;
+
+	if (hash_parse(name, &id))
+		return error_set(err, ERROR_INVALID, "'%s' would be taken for an id; choose a name",
+				 name);
+	return name_check("snapshot", name, err);
+}
+
 static int no_such_name(struct repo *repo, const char *name, struct error *err)
 {
 	RELEASE(strvec) struct strvec names = { 0 };
@@ -251,7 +261,7 @@ int name_save(struct repo *repo, const char *name, const struct snapshot_summary
 {
 	AUTO(cJSON) cJSON *document = json_new_document(NAME_FORMAT, STORE_FORMAT_VERSION);
 
-	TRY(name_check("snapshot", name, err));
+	TRY(name_check_new(name, err));
 	json_add_int(document, "created_ms", clock_epoch_ms());
 	snapshot_summary_encode(document, summary);
 

@@ -44,6 +44,8 @@ int name_record_parse(const char *name, const char *text, size_t size, struct na
  * key and an argument. ERROR_INVALID states the rule; `what` is "session" or the like.
  */
 int name_check(const char *what, const char *name, struct error *err);
+/* The same for a name that is to be given to a snapshot, which must not look like an id. */
+int name_check_new(const char *name, struct error *err);
 
 /* ERROR_NOT_FOUND suggests the nearest name. */
 int name_load(struct repo *repo, const char *name, struct name_record *out, struct error *err);

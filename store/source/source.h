@@ -7,6 +7,11 @@
 #include "store/objects/writer.h"
 #include "store/records/name.h"
 
+/* Entries in one source, implied directories among them: over a hundred Linux trees. */
+#define SOURCE_ENTRIES_DEFAULT 10000000
+/* What an archive may expand to, holes included. Other sources have no such default. */
+#define ARCHIVE_BYTES_DEFAULT (256 * GIB)
+
 enum source_purpose {
 	SOURCE_REFERENCE, /* keeps the executable bit and mtimes */
 	SOURCE_MODULES,	  /* also modes, hard links, xattrs, FIFOs and permitted links */
@@ -22,6 +27,8 @@ struct source_options {
 	const struct hash *parents; /* snapshots that probably hold much the same */
 	size_t parent_count;
 	bool remember; /* of a directory: skip files that are unchanged since the last time */
+	uint64_t max_entries; /* 0 for the default, as is the next */
+	uint64_t max_bytes;
 	progress_fn *progress;
 	void *progress_context;
 };
@@ -34,8 +41,18 @@ struct source_report {
 	uint64_t symlinks;
 	uint64_t special_files;
 	uint64_t excluded;
+	uint64_t own_directories; /* the home, the store and Carrel's mounts */
 };
 
-/* Writes the snapshot, and names it nowhere. A NULL source is an empty directory. */
+/* Writes the snapshot, and names it nowhere. A NULL source is an empty directory, and "-" an
+ * archive on standard input. The caller releases the report's summary. */
 int source_import(struct repo *repo, const char *source, const struct source_options *options,
 		  struct source_report *out, struct error *err);
+
+/*
+ * The same with, as parents, what `name` points at and the snapshots that were named last. So the
+ * same content under a second name is not uploaded again.
+ */
+int source_import_for_name(struct repo *repo, const char *name, const char *source,
+			   const struct source_options *options, struct source_report *out,
+			   struct error *err);
