@@ -14,7 +14,10 @@ int backend_open(const char *location, int64_t timeout_ms, struct log *log, stru
 {
 	struct backend *backend = NULL;
 
-	TRY(directory_backend_open(location, &backend, err));
+	if (text_starts_with(location, "s3://"))
+		TRY(s3_backend_open(location, &backend, err));
+	else
+		TRY(directory_backend_open(location, &backend, err));
 	backend->timeout_ms = timeout_ms;
 	backend->log = log;
 	*out = backend;
@@ -109,7 +112,7 @@ int backend_list(struct backend *backend, const char *prefix, backend_visit_fn *
 	return count_failure(backend, backend->driver->list(backend, prefix, visit, context, err));
 }
 
-bool backend_can_presign(const struct backend *backend)
+bool backend_is_remote(const struct backend *backend)
 {
 	return backend->driver->presign != NULL;
 }

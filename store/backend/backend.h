@@ -89,9 +89,9 @@ struct backend_url {
 	int64_t expires_ms; /* earlier than asked if the credentials expire first */
 };
 
-/* Whether the store itself serves URLs, as S3 does. */
-bool backend_can_presign(const struct backend *backend);
-/* Only if it can. The same arguments and credentials give the same URL. */
+/* True for S3, which serves URLs itself, and false for a directory. */
+bool backend_is_remote(const struct backend *backend);
+/* Only for a remote store. The same arguments and credentials give the same URL. */
 int backend_presign(struct backend *backend, const struct backend_presign *presign,
 		    struct backend_url *out, struct error *err);
 

@@ -1,0 +1,22 @@
+/* The XML documents with which S3 answers: errors, listings and multipart results. */
+#pragma once
+
+#include "store/backend/backend.h"
+
+/* A zeroed struct is empty. What the document lacks is NULL. */
+struct s3_document {
+	char *root; /* the name of the outermost element */
+	char *code;
+	char *message;
+	char *region;
+	char *upload_id;
+	char *next_token;
+	char *encoding;
+	char *truncated;
+	struct backend_item *items; /* their keys are decoded, and start at the bucket's root */
+	size_t item_count;
+};
+
+/* False, with `out` left empty, for anything that is not a whole and well-formed document. */
+bool s3_document_parse(const char *text, size_t size, struct s3_document *out);
+void s3_document_release(struct s3_document *document);

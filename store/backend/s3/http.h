@@ -1,0 +1,52 @@
+/*
+ * Single HTTP exchanges over kept connections, through libcurl, which is loaded by the first one.
+ * Thread-safe: an exchange borrows a handle, and with it that handle's connection.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "store/util/buf.h"
+#include "store/util/error.h"
+#include "store/util/strvec.h"
+
+struct http;
+
+/* `ca_bundle` (NULL for the system's) and `cancelled` are borrowed. */
+struct http *http_new(bool tls, const char *ca_bundle, const atomic_bool *cancelled);
+void http_free(struct http *http);
+
+struct http_request {
+	const char *method;
+	const char *url;
+	const struct strvec *headers;
+	const void *body; /* sent if not NULL */
+	size_t body_size;
+	uint64_t limit;	  /* on the body of a 2xx reply */
+	int64_t stall_ms; /* how long no byte may move */
+};
+
+struct http_reply {
+	long status;
+	struct strvec headers;
+	struct buf *body; /* the caller's, replaced by the exchange */
+	int64_t sent_ms;  /* by this host's clock, as is the next */
+	int64_t answered_ms;
+	/* These are set after a failure too. */
+	unsigned sends;	  /* libcurl sends again by itself when a kept connection breaks */
+	uint64_t moved;	  /* bytes of the request's body and of a 2xx reply's */
+	int64_t moved_ms; /* when that last rose, by the monotonic clock */
+};
+
+void http_reply_release(struct http_reply *reply);
+/* The value of the header `name`, or NULL. */
+const char *http_header(const struct http_reply *reply, const char *name);
+/* A header that holds an HTTP date. */
+bool http_header_time(const struct http_reply *reply, const char *name, int64_t *epoch_ms);
+
+/*
+ * 0 for a complete reply of any status. ERROR_STORE_AWAY if the exchange broke, ERROR_TIMED_OUT if
+ * it stalled; trying again will not mend the others.
+ */
+int http_exchange(struct http *http, const struct http_request *request, struct http_reply *reply,
+		  struct error *err);
