@@ -1,0 +1,574 @@
+/*
+ * relay UPSTREAM_PORT [LOG]: a loopback relay for S3 that counts, delays and breaks requests.
+ *
+ * It prints its port and serves until it is killed. Before each reply LOG gets the line "METHOD
+ * TARGET RANGE STATUS SENT RECEIVED FAULT". The request "RELAY COMMAND", ended by an empty line,
+ * controls it:
+ *
+ *   delay MS       added to each request
+ *   fault KIND COUNT [METHOD [TEXT]]
+ *                  for the next COUNT (or "all") requests of METHOD (or "any") whose head has TEXT
+ *   skew SECONDS   sets the server's clock ahead
+ *   clear          ends all faults, stalls included
+ *   stats          answers "REQUESTS SENT RECEIVED CONNECTIONS FAULTS"
+ *   zero           resets those and empties the log
+ *
+ * A request that it has to change is signed anew with $AWS_SECRET_ACCESS_KEY.
+ */
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "store/backend/s3/sigv4.h"
+#include "store/util/clock.h"
+#include "store/util/file.h"
+#include "store/util/text.h"
+
+#define HEAD_MAX 32768
+#define SKEW_MAX_S 900
+
+enum fault {
+	FAULT_NONE,
+	FAULT_500,
+	FAULT_503,
+	FAULT_409,
+	FAULT_ERROR_200, /* a 200 with an error document */
+	FAULT_EXPIRED,	 /* ExpiredToken */
+	FAULT_MOVED,	 /* a 301 to eu-west-1 */
+	FAULT_SKEWED,
+	FAULT_RESET,	  /* those up to here never reach the server */
+	FAULT_STALL,	  /* holds the request until "clear" or until the client leaves */
+	FAULT_STALL_BODY, /* the same halfway through the reply */
+	FAULT_SHORT,	  /* closes halfway through the reply */
+	FAULT_FLIP,	  /* inverts the middle byte of the reply */
+	FAULT_FLIP_REQUEST,
+	FAULT_LOSE_REPLY, /* the server acts, and the client is cut off */
+	FAULT_UNCONDITIONAL,
+};
+
+static const char *const fault_names[] = {
+	"-",	 "500",		 "503",	       "409",		"error-200",  "expired",
+	"moved", "skewed",	 "reset",      "stall",		"stall-body", "short",
+	"flip",	 "flip-request", "lose-reply", "unconditional",
+};
+
+static const struct {
+	int status;
+	const char *code;
+} error_replies[FAULT_RESET] = {
+	[FAULT_500] = { 500, "InternalError" },
+	[FAULT_503] = { 503, "SlowDown" },
+	[FAULT_409] = { 409, "ConditionalRequestConflict" },
+	[FAULT_ERROR_200] = { 200, "InternalError" },
+	[FAULT_EXPIRED] = { 400, "ExpiredToken" },
+	[FAULT_MOVED] = { 301, "PermanentRedirect" },
+	[FAULT_SKEWED] = { 403, "RequestTimeTooSkewed" },
+};
+
+struct rule {
+	enum fault fault;
+	uint64_t left;
+	char method[16];
+	char text[256];
+};
+
+struct relay {
+	uint16_t upstream_port;
+	int log;
+	const char *secret;
+	_Atomic uint64_t requests, sent, received, connections, faults, clears;
+	_Atomic int64_t delay_ms, skew_s;
+	pthread_mutex_t lock; /* guards the rest */
+	struct rule rules[32];
+	size_t rule_count;
+};
+
+struct link {
+	struct relay *relay;
+	int client;
+	int server;
+	int pipe[2];
+	bool counted;
+	/* Of the request under way. */
+	char method[16];
+	char target[8192];
+	char range[64];
+	enum fault fault;
+	uint64_t clears;
+	uint64_t sent;
+};
+
+/* Reads up to and including `end`, and leaves what follows in the socket. */
+static bool read_until(int fd, const char *end, struct buf *out)
+{
+	buf_resize(out, 0);
+	while (out->size < HEAD_MAX) {
+		char *room = buf_reserve(out, HEAD_MAX);
+		const ssize_t seen = recv(fd, room, HEAD_MAX, MSG_PEEK);
+		const char *found;
+		size_t size;
+
+		if (seen <= 0)
+			return false;
+		found = memmem(out->data, out->size + (size_t)seen, end, strlen(end));
+		size = found ? (size_t)(found + strlen(end) - room) : (size_t)seen;
+		if (fd_read(fd, room, size) != (ssize_t)size)
+			return false;
+		buf_resize(out, out->size + size);
+		if (found)
+			return true;
+	}
+	return false;
+}
+
+static char *find_header(const struct buf *head, const char *name)
+{
+	AUTO_FREE char *start = xasprintf("\r\n%s:", name);
+
+	return strcasestr(head->data, start);
+}
+
+/* The caller frees the value, which is "" for a missing header. */
+static char *header(const struct buf *head, const char *name)
+{
+	const char *at = find_header(head, name);
+
+	at = at ? strchr(at, ':') + 1 : "";
+	at += strspn(at, " ");
+	return xstrndup(at, strcspn(at, "\r"));
+}
+
+static bool drop_header(struct buf *head, const char *name)
+{
+	char *at = find_header(head, name);
+	const char *next = at ? strstr(at + 2, "\r\n") : NULL;
+
+	if (next) {
+		memmove(at, next, strlen(next) + 1);
+		buf_resize(head, strlen(head->data));
+	}
+	return next != NULL;
+}
+
+static void add_header(struct buf *head, const char *line)
+{
+	buf_resize(head, head->size - 2);
+	buf_printf(head, "%s\r\n\r\n", line);
+}
+
+static uint64_t content_length(const struct buf *head)
+{
+	AUTO_FREE char *text = header(head, "content-length");
+
+	return strtoull(text, NULL, 10);
+}
+
+/* Reads all of `size` even if `to` stops listening, as a server that refuses early does. */
+static bool copy(int from, int to, uint64_t size, uint8_t flip)
+{
+	uint8_t block[65536];
+
+	while (size) {
+		const ssize_t got = read(from, block, MIN(size, sizeof(block)));
+
+		if (got <= 0)
+			return false;
+		block[0] ^= flip;
+		flip = 0;
+		if (to >= 0 && fd_write(to, block, (size_t)got) < 0)
+			to = -1;
+		size -= (size_t)got;
+	}
+	return true;
+}
+
+/* Replies are most of a benchmark's bytes, so they never leave the kernel. */
+static bool pass_reply(const struct link *link, uint64_t size)
+{
+	while (size) {
+		ssize_t held = splice(link->server, NULL, link->pipe[1], NULL, MIN(size, MIB), 0);
+
+		if (held <= 0)
+			return false;
+		size -= (size_t)held;
+		link->relay->received += (size_t)held;
+		while (held > 0) {
+			const ssize_t moved =
+				splice(link->pipe[0], NULL, link->client, NULL, (size_t)held, 0);
+
+			if (moved <= 0)
+				return false;
+			held -= moved;
+		}
+	}
+	return true;
+}
+
+static void stall(const struct link *link)
+{
+	struct pollfd client = { .fd = link->client, .events = POLLRDHUP };
+
+	while (link->relay->clears == link->clears && poll(&client, 1, 20) == 0)
+		continue;
+}
+
+static bool reset(const struct link *link)
+{
+	const struct linger at_once = { .l_onoff = 1 };
+
+	setsockopt(link->client, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+	return false;
+}
+
+static void log_request(const struct link *link, long status, uint64_t received)
+{
+	dprintf(link->relay->log, "%s %s %s %ld %" PRIu64 " %" PRIu64 " %s\n", link->method,
+		link->target, link->range, status, link->sent, received, fault_names[link->fault]);
+}
+
+static void set_date(const struct relay *relay, struct buf *head)
+{
+	const time_t now = time(NULL) + relay->skew_s;
+	struct tm parts;
+	char line[64];
+
+	(void)strftime(line, sizeof(line), "Date: %a, %d %b %Y %T GMT", gmtime_r(&now, &parts));
+	drop_header(head, "date");
+	add_header(head, line);
+}
+
+static bool answer_error(const struct link *link)
+{
+	const int status = error_replies[link->fault].status;
+	AUTO_FREE char *body = xasprintf("<Error><Code>%s</Code><Message>Relay</Message></Error>",
+					 error_replies[link->fault].code);
+	RELEASE(buf) struct buf reply = { 0 };
+
+	buf_printf(&reply, "HTTP/1.1 %d Fault\r\nContent-Length: %zu\r\n\r\n", status,
+		   strlen(body));
+	if (link->fault == FAULT_MOVED)
+		add_header(&reply, "x-amz-bucket-region: eu-west-1");
+	set_date(link->relay, &reply);
+	if (strcmp(link->method, "HEAD") != 0)
+		buf_add_string(&reply, body);
+	log_request(link, status, 0);
+	return fd_write(link->client, reply.data, reply.size) == 0;
+}
+
+/* Signs the request again for the real time. False if its time is far from the skewed clock. */
+static bool sign_anew(const struct link *link, struct buf *head)
+{
+	RELEASE(sigv4_request) struct sigv4_request request = { .method = link->method };
+	AUTO_FREE char *authorization = header(head, "authorization");
+	AUTO_FREE char *payload = header(head, "x-amz-content-sha256");
+	AUTO_FREE char *date = header(head, "x-amz-date");
+	AUTO_FREE char *target = xstrdup(link->target);
+	char key[128];
+	char names[1024];
+	struct tm parts = { 0 };
+	char *rest = target;
+
+	if (!link->relay->secret ||
+	    sscanf(authorization, "%*s Credential=%127[^/]%*[^,],SignedHeaders=%1023[^,]", key,
+		   names) != 2 ||
+	    !strptime(date, "%Y%m%dT%H%M%SZ", &parts))
+		return true;
+	if (llabs(timegm(&parts) - time(NULL) - link->relay->skew_s) > SKEW_MAX_S)
+		return false;
+	request.path = strsep(&rest, "?");
+	while (rest)
+		strvec_add(&request.query, strsep(&rest, "&"));
+	drop_header(head, "authorization");
+	drop_header(head, "x-amz-content-sha256");
+	drop_header(head, "x-amz-date");
+	for (rest = names; rest;) {
+		const char *name = strsep(&rest, ";");
+		AUTO_FREE char *value = header(head, name);
+
+		if (drop_header(head, name))
+			strvec_printf(&request.headers, "%s:%s", name, value);
+	}
+	sigv4_sign(&(struct sigv4_signer){ key, link->relay->secret, NULL, "us-east-1",
+					   clock_epoch_ms() },
+		   &request, payload);
+	for (size_t i = 0; i < request.headers.count; i++)
+		add_header(head, request.headers.items[i]);
+	return true;
+}
+
+static enum fault choose_fault(const struct link *link, const struct buf *head)
+{
+	LOCK_SCOPE(&link->relay->lock);
+
+	for (size_t i = 0; i < link->relay->rule_count; i++) {
+		struct rule *rule = &link->relay->rules[i];
+
+		if (rule->left && strstr(head->data, rule->text) &&
+		    (text_equal(rule->method, "any") || text_equal(rule->method, link->method))) {
+			rule->left--;
+			link->relay->faults++;
+			return rule->fault;
+		}
+	}
+	return FAULT_NONE;
+}
+
+static struct sockaddr_in loopback(uint16_t port)
+{
+	return (struct sockaddr_in){ .sin_family = AF_INET,
+				     .sin_port = htons(port),
+				     .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+}
+
+static int tcp_socket(void)
+{
+	const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd >= 0)
+		setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+	return fd;
+}
+
+static bool connect_server(struct link *link)
+{
+	const struct sockaddr_in address = loopback(link->relay->upstream_port);
+
+	/* An idle connection with something to read has been closed. */
+	if (link->server >= 0 && poll(&(struct pollfd){ link->server, POLLIN, 0 }, 1, 0) == 0)
+		return true;
+	fd_cleanup(&link->server);
+	link->server = tcp_socket();
+	return link->server >= 0 &&
+	       connect(link->server, (const struct sockaddr *)&address, sizeof(address)) == 0;
+}
+
+/* Collects a chunked body, so that it can be passed on with a length and be broken as any other. */
+static bool read_chunks(int fd, struct buf *body)
+{
+	RELEASE(buf) struct buf line = { 0 };
+	size_t size;
+
+	do {
+		if (!read_until(fd, "\r\n", &line))
+			return false;
+		size = strtoul(line.data, NULL, 16);
+		if (fd_read(fd, buf_reserve(body, size + 2), size + 2) != (ssize_t)size + 2)
+			return false;
+		buf_resize(body, body->size + size);
+	} while (size);
+	return true;
+}
+
+static bool send_body(const struct link *link, struct buf *held, uint64_t from, uint64_t to,
+		      uint8_t flip)
+{
+	if (from == to)
+		return true;
+	if (!held->size && !flip)
+		return pass_reply(link, to - from);
+	link->relay->received += to - from;
+	if (!held->size)
+		return copy(link->server, link->client, to - from, flip);
+	held->data[from] = (char)(held->data[from] ^ flip);
+	return fd_write(link->client, held->data + from, to - from) == 0;
+}
+
+static bool forward_reply(const struct link *link)
+{
+	const bool has_body = strcmp(link->method, "HEAD") != 0;
+	RELEASE(buf) struct buf head = { 0 };
+	RELEASE(buf) struct buf held = { 0 };
+	uint64_t size;
+	uint64_t half;
+
+	if (!read_until(link->server, "\r\n\r\n", &head))
+		return reset(link);
+	if (has_body && drop_header(&head, "transfer-encoding")) {
+		char line[64];
+
+		if (!read_chunks(link->server, &held))
+			return reset(link);
+		(void)snprintf(line, sizeof(line), "Content-Length: %zu", held.size);
+		add_header(&head, line);
+	}
+	size = has_body ? content_length(&head) : 0;
+	half = link->fault ? size / 2 : size;
+	if (link->relay->skew_s)
+		set_date(link->relay, &head);
+	log_request(link, strtol(head.data + strcspn(head.data, " "), NULL, 10), size);
+	if (link->fault == FAULT_LOSE_REPLY)
+		return reset(link);
+	if (fd_write(link->client, head.data, head.size) < 0 || !send_body(link, &held, 0, half, 0))
+		return false;
+	if (link->fault == FAULT_STALL_BODY)
+		stall(link);
+	return link->fault != FAULT_SHORT &&
+	       send_body(link, &held, half, size, link->fault == FAULT_FLIP ? 0xff : 0);
+}
+
+static bool forward(struct link *link, struct buf *head)
+{
+	const char *proceed = "HTTP/1.1 100 Continue\r\n\r\n";
+	const uint64_t half = link->sent / 2;
+
+	if (link->relay->skew_s && !sign_anew(link, head))
+		link->fault = FAULT_SKEWED;
+	if (link->fault == FAULT_UNCONDITIONAL) {
+		drop_header(head, "if-match");
+		drop_header(head, "if-none-match");
+		sign_anew(link, head);
+	}
+	if (drop_header(head, "expect") && fd_write(link->client, proceed, strlen(proceed)) < 0)
+		return false;
+	if (link->fault == FAULT_RESET) {
+		log_request(link, 0, 0);
+		return reset(link);
+	}
+	if (link->fault == FAULT_STALL)
+		stall(link);
+	/* What its client has given up on never reaches the server. */
+	if (link->fault == FAULT_STALL &&
+	    poll(&(struct pollfd){ link->client, POLLRDHUP, 0 }, 1, 0))
+		return false;
+	if (link->relay->delay_ms)
+		clock_sleep_ms(link->relay->delay_ms);
+	if (link->fault && link->fault < FAULT_RESET)
+		return copy(link->client, -1, link->sent, 0) && answer_error(link);
+	if (!connect_server(link) || fd_write(link->server, head->data, head->size) < 0)
+		return reset(link);
+	return copy(link->client, link->server, half, 0) &&
+	       copy(link->client, link->server, link->sent - half,
+		    link->fault == FAULT_FLIP_REQUEST ? 0xff : 0) &&
+	       forward_reply(link);
+}
+
+static bool add_rule(struct relay *relay, const char *arguments)
+{
+	struct rule rule = { .method = "any" };
+	char kind[32];
+	char count[32];
+
+	if (sscanf(arguments, "%31s %31s %15s %255[^\r]", kind, count, rule.method, rule.text) < 2)
+		return false;
+	rule.left = text_equal(count, "all") ? UINT64_MAX : strtoull(count, NULL, 10);
+	for (size_t i = 0; i < ARRAY_SIZE(fault_names); i++)
+		if (text_equal(kind, fault_names[i]))
+			rule.fault = (enum fault)i;
+	if (!rule.fault || !rule.left || relay->rule_count == ARRAY_SIZE(relay->rules))
+		return false;
+	relay->rules[relay->rule_count++] = rule;
+	return true;
+}
+
+static void control(struct relay *relay, int fd, const char *verb, const char *rest)
+{
+	bool done = true;
+	LOCK_SCOPE(&relay->lock);
+
+	if (text_equal(verb, "stats")) {
+		dprintf(fd, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+			+relay->requests, +relay->sent, +relay->received, +relay->connections,
+			+relay->faults);
+		return;
+	}
+	if (text_equal(verb, "delay")) {
+		relay->delay_ms = strtoll(rest, NULL, 10);
+	} else if (text_equal(verb, "skew")) {
+		relay->skew_s = strtoll(rest, NULL, 10);
+	} else if (text_equal(verb, "clear")) {
+		relay->rule_count = 0;
+		relay->clears++;
+	} else if (text_equal(verb, "zero")) {
+		relay->requests = relay->sent = relay->received = 0;
+		relay->connections = relay->faults = 0;
+		done = ftruncate(relay->log, 0) == 0 || errno == EINVAL;
+	} else {
+		done = text_equal(verb, "fault") && add_rule(relay, rest);
+	}
+	dprintf(fd, "%s\n", done ? "ok" : "error");
+}
+
+static bool serve_request(struct link *link)
+{
+	struct relay *relay = link->relay;
+	RELEASE(buf) struct buf head = { 0 };
+	AUTO_FREE char *range = NULL;
+
+	if (!read_until(link->client, "\r\n\r\n", &head) ||
+	    sscanf(head.data, "%15s %8191s", link->method, link->target) != 2)
+		return false;
+	if (text_equal(link->method, "RELAY")) {
+		control(relay, link->client, link->target,
+			head.data + strlen("RELAY ") + strlen(link->target));
+		return false;
+	}
+	range = header(&head, "range");
+	text_copy(link->range, sizeof(link->range), *range ? range : "-");
+	link->sent = content_length(&head);
+	link->clears = relay->clears;
+	link->fault = choose_fault(link, &head);
+	relay->connections += !link->counted;
+	link->counted = true;
+	relay->requests++;
+	relay->sent += link->sent;
+	return forward(link, &head);
+}
+
+static void *serve(void *argument)
+{
+	AUTO_FREE struct link *link = argument;
+
+	if (pipe2(link->pipe, O_CLOEXEC) == 0) {
+		fcntl(link->pipe[0], F_SETPIPE_SZ, (int)MIB);
+		while (serve_request(link))
+			continue;
+		close(link->pipe[0]);
+		close(link->pipe[1]);
+	}
+	fd_cleanup(&link->server);
+	close(link->client);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	struct relay relay = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct sockaddr_in address = loopback(0);
+	socklen_t size = sizeof(address);
+	const int listener = tcp_socket();
+
+	if (argc < 2 || argc > 3) {
+		(void)fputs("usage: relay UPSTREAM_PORT [LOG]\n", stderr);
+		return 2;
+	}
+	(void)signal(SIGPIPE, SIG_IGN);
+	relay.secret = getenv("AWS_SECRET_ACCESS_KEY");
+	relay.upstream_port = (uint16_t)strtoul(argv[1], NULL, 10);
+	relay.log = open(argc > 2 ? argv[2] : "/dev/null",
+			 O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+	if (relay.log < 0 || listener < 0 ||
+	    bind(listener, (struct sockaddr *)&address, size) < 0 ||
+	    listen(listener, SOMAXCONN) < 0 ||
+	    getsockname(listener, (struct sockaddr *)&address, &size) < 0) {
+		perror("relay");
+		return 1;
+	}
+	dprintf(STDOUT_FILENO, "%u\n", ntohs(address.sin_port));
+	for (;;) {
+		const int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+		struct link *link;
+		pthread_t thread;
+
+		if (client < 0)
+			continue;
+		link = xmemdup(&(struct link){ &relay, client, .server = -1 }, sizeof(*link));
+		if (pthread_create(&thread, NULL, serve, link) != 0)
+			abort();
+		pthread_detach(thread);
+	}
+}
