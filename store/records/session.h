@@ -17,6 +17,9 @@ struct reference {
 /* The only entry of an attachment's snapshot. */
 #define ATTACHMENT_ENTRY "content"
 
+/* Whatever a session's own limit is: the list travels with every update of the record. */
+#define ATTACHMENTS_MAX 10000
+
 struct attachment {
 	char *name;
 	char *kind; /* image, pdf, text or other */
@@ -97,6 +100,16 @@ struct checkpoint {
 	struct random_id table; /* the inode table that it was taken from, or empty */
 };
 
+/* Each keeps a snapshot from gc. The place that was used longest ago is forgotten first. */
+#define DELIVERIES_MAX 64
+
+/* What a host directory was last given. */
+struct delivered {
+	struct hash place;   /* stands for one directory of one home */
+	struct hash id;	     /* the state that the next delivery starts from */
+	struct hash pending; /* the state that an unfinished one was heading for, or zero */
+};
+
 struct session {
 	char *name;
 	struct random_id id; /* differs between sessions that have had the same name */
@@ -110,8 +123,13 @@ struct session {
 	struct lease lease;
 	struct checkpoint head;	 /* the newest checkpoint */
 	struct history *history; /* see history.h */
+	struct delivered *deliveries;
+	size_t delivery_count;
+	struct strvec writes; /* a random mark for each of the latest revisions */
 };
 
+/* name_check, and not the name of the catalogue. */
+int reference_check_name(const char *name, struct error *err);
 void reference_release(struct reference *reference);
 void attachment_release(struct attachment *attachment);
 /* As members of `object`, the same in records and in output, and back with every check. */
@@ -138,6 +156,8 @@ int session_settings_apply(struct session_settings *settings, const cJSON *objec
 			   struct error *err);
 
 void turn_rules_release(struct turn_rules *rules);
+/* Refuses a bad glob and an overlong note. */
+int turn_rules_check(const struct turn_rules *rules, struct error *err);
 /* As members of `object`, and back with every check. */
 void turn_rules_encode(cJSON *object, const struct turn_rules *rules);
 int turn_rules_decode(const cJSON *object, struct turn_rules *out, struct error *err);
@@ -153,6 +173,14 @@ DEFINE_AUTO(session, session_free)
 /* What mounts show: the open turn's inputs, or else the staged ones. */
 const struct inputs *session_inputs(const struct session *session);
 
+/* Whether some home holds it, and it has not expired by the store's clock. */
+bool lease_is_held(struct repo *repo, const struct lease *lease);
+
+/* NULL if nothing is remembered of `place`. */
+const struct delivered *session_find_delivery(const struct session *session,
+					      const struct hash *place);
+void session_put_delivery(struct session *session, const struct delivered *delivered);
+
 cJSON *session_encode(const struct session *session);
 int session_decode(const cJSON *document, struct session **out, struct error *err);
 
@@ -160,7 +188,18 @@ int session_decode(const cJSON *document, struct session **out, struct error *er
 int session_create(struct repo *repo, struct session *session, struct error *err);
 /* ERROR_NOT_FOUND suggests the nearest name. */
 int session_load(struct repo *repo, const char *name, struct session **out, struct error *err);
+/* The same, but a missing session gives NULL, and costs no listing. */
+int session_find(struct repo *repo, const char *name, struct session **out, struct error *err);
+/* Fails as session_create does, for callers that can tell sooner. */
+int session_refuse_existing(const char *name, struct error *err);
+/* Appends the names, sorted. */
 int session_list(struct repo *repo, struct strvec *out, struct error *err);
+
+/* `session` is NULL if the record is damaged or too new, and `err` then says so. Negative: stop. */
+typedef int session_visit_fn(void *context, const char *name, const struct session *session,
+			     struct error *err);
+/* Visits every session in order of name, on the caller's thread. They are loaded in parallel. */
+int session_each(struct repo *repo, session_visit_fn *visit, void *context, struct error *err);
 
 /* From a change: there is nothing to write. */
 #define SESSION_UNCHANGED 1
@@ -173,7 +212,8 @@ int session_update(struct repo *repo, const char *name, session_change_fn *chang
 
 /*
  * Removes the record and its history, if `check` (which may be NULL) has no objection. The session
- * is archived first, in one step with the check, so nothing can begin in between.
+ * is archived first, in one step with the check, so no turn can begin in between. Without a
+ * check, a damaged record is removed too.
  */
 int session_delete(struct repo *repo, const char *name, session_change_fn *check, void *context,
 		   struct error *err);
