@@ -25,5 +25,9 @@ int session_edit_create(struct repo *repo, const char *name, const struct sessio
 int session_edit_apply(struct repo *repo, const char *name, const struct session_edit *edit,
 		       struct session **out, struct error *err);
 
+/* session_update, after which this home's mounts show the change. */
+int session_publish(struct repo *repo, const char *name, session_change_fn *change, void *context,
+		    struct session **out, struct error *err);
+
 /* Snapshots again the drafts that this home set. Those of other homes stay as they are. */
 int session_refresh_drafts(struct repo *repo, const struct session *session, struct error *err);

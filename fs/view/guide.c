@@ -70,16 +70,19 @@ static void add_scope(struct buf *out, const struct session *session)
 	const struct turn *turn = &session->turn;
 
 	if (turn->open && turn->rules.read_only) {
-		buf_add_string(out, "This is a review turn: read what you need, and change nothing. "
-				    "Writes to `modules/` are refused.\n");
+		buf_add_string(out,
+			       "This is a review turn: read what you need, and change nothing. "
+			       "Writes to `modules/` are refused.\n");
 	} else if (turn->open && turn->rules.write.count > 0) {
 		buf_add_string(out, "In this turn you may write only these paths; a directory "
 				    "covers what is in it:\n\n");
 		add_scope_patterns(out, &turn->rules.write);
-		buf_add_string(out, "\nAny other write fails with \"Permission denied\". If the task "
-				    "needs one, say so instead of working around it.\n");
+		buf_add_string(out,
+			       "\nAny other write fails with \"Permission denied\". If the task "
+			       "needs one, say so instead of working around it.\n");
 	} else if (!turn->open && session->settings.read_only_between_turns) {
-		buf_add_string(out, "No turn is open, and `modules/` takes writes only during one.\n");
+		buf_add_string(out,
+			       "No turn is open, and `modules/` takes writes only during one.\n");
 	} else {
 		buf_add_string(out, "You may write anywhere in `modules/`, and nowhere else.\n");
 	}
@@ -159,12 +162,13 @@ void guide_write_rules(const struct session *session, struct buf *out)
 
 	buf_add_string(out, "# Workspace ");
 	add_code(out, "", session->name);
-	buf_add_string(out, "\n\nThis file is generated, and changes with each turn.\n\n"
-			    "- `modules/` is where you work, and the only place that takes writes.\n"
-			    "- `reference/` is read-only material; `reference/README.md` lists it. "
-			    "To change a file of it, copy the file into `modules/`.\n"
-			    "- `attachments/` holds the files that were attached for you, "
-			    "read-only.\n");
+	buf_add_string(out,
+		       "\n\nThis file is generated, and changes with each turn.\n\n"
+		       "- `modules/` is where you work, and the only place that takes writes.\n"
+		       "- `reference/` is read-only material; `reference/README.md` lists it. "
+		       "To change a file of it, copy the file into `modules/`.\n"
+		       "- `attachments/` holds the files that were attached for you, "
+		       "read-only.\n");
 	add_settings(out, &session->settings);
 
 	if (session->turn.open)

@@ -36,7 +36,7 @@ static uint64_t field_bounded(struct fields *in, const char *key, uint64_t max)
 
 uint64_t field_number(struct fields *in, const char *key)
 {
-	return field_bounded(in, key, FIELD_NUMBER_MAX);
+	return field_bounded(in, key, JSON_EXACT_MAX);
 }
 
 int64_t field_time(struct fields *in, const char *key)

@@ -6,9 +6,6 @@
 
 #include "store/util/json.h"
 
-/* The largest integer that JSON carries exactly. */
-#define FIELD_NUMBER_MAX ((uint64_t)1 << 53)
-
 struct fields {
 	const cJSON *object;
 	const char *bad;

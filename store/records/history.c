@@ -196,8 +196,11 @@ int history_decode(const cJSON *document, struct session *session, struct error 
 int history_settle(struct repo *repo, struct session *session, struct error *err)
 {
 	struct history *history = session->history;
-	const uint64_t keep = session->settings.keep_checkpoints;
+	uint64_t keep = session->settings.keep_checkpoints;
 
+	/* A restore can always be undone, so the checkpoint before it outlasts the setting. */
+	if (keep == 1 && session->head.cause == CHECKPOINT_RESTORE)
+		keep = 2;
 	TRY(series_seal(repo, &session->id, &history->checkpoints, err));
 	TRY(series_seal(repo, &session->id, &history->turns, err));
 	if (keep > 0 && session->head.number > keep)

@@ -50,10 +50,11 @@ static int report_missing(struct repo *repo, const char *name, struct error *err
 	if (session_list(repo, &names, err) == 0)
 		nearest = text_suggest(name, &names);
 	if (nearest && strcmp(nearest, name) != 0)
-		return error_set(err, ERROR_NOT_FOUND, "there is no session '%s'; did you mean '%s'?",
-				 name, nearest);
+		return error_set(err, ERROR_NOT_FOUND,
+				 "there is no session '%s'; did you mean '%s'?", name, nearest);
 	return error_set(err, ERROR_NOT_FOUND,
-			 "there is no session '%s'; 'carrel session create %s' makes it", name, name);
+			 "there is no session '%s'; 'carrel session create %s' makes it", name,
+			 name);
 }
 
 static int parse_record(const char *name, const struct buf *text, struct session **out,
@@ -216,7 +217,8 @@ static int attempt_landed(const struct session *attempt, const struct session *c
 
 static void back_off(unsigned attempts)
 {
-	const int64_t ceiling = MIN((int64_t)BACKOFF_FIRST_MS << MIN(attempts, 16U), BACKOFF_MAX_MS);
+	const int64_t ceiling =
+		MIN((int64_t)BACKOFF_FIRST_MS << MIN(attempts, 16U), BACKOFF_MAX_MS);
 	uint32_t random;
 
 	random_fill(&random, sizeof(random));
@@ -260,7 +262,7 @@ static int try_update(struct repo *repo, const char *name, session_change_fn *ch
 }
 
 static int update_queued(struct repo *repo, const char *name, session_change_fn *change,
-			  void *context, struct session **out, struct error *err)
+			 void *context, struct session **out, struct error *err)
 {
 	/* Each lost race is another writer's progress, so it gets more time than one request. */
 	const int64_t deadline =
