@@ -1,63 +1,80 @@
-# `make` builds build/bin/carrel and build/bin/carrelfs, and installs nothing.
+# make              build build/bin/carrel and build/bin/carrelfs, and install nothing
+# make demo         install missing packages, build, and walk through the main job
+# make test         install missing packages, build, and run every test
+# make install      under PREFIX and DESTDIR; also `uninstall` and `deb` (tools/install.mk)
+# make lint         also `sanitize`, `fuzz` and `bench` (tests/tests.mk)
+#
+# CC, CPPFLAGS, CFLAGS, LDFLAGS and LDLIBS are the builder's. WERROR=1 makes warnings errors.
 
-BUILD ?= build
-CFLAGS ?= -O2 -g
+BUILD = build
+CFLAGS ?= -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 PKG_CONFIG ?= pkg-config
+OBJDUMP ?= objdump
 
 LINKED_LIBRARIES = fuse3 sqlite3 libcrypto libzstd expat libcjson yaml-0.1 libcmark
-# Loaded on first use (store/util/dynlib.h), so only their headers are needed here.
-LOADED_LIBRARIES = libcurl libarchive libgit2 libmicrohttpd zlib
+# Loaded on first use (store/util/dynlib.h) or made of macros, so only their headers are needed.
+HEADER_LIBRARIES = libcurl libarchive libgit2 libmicrohttpd zlib libbsd
+LIBRARIES = $(LINKED_LIBRARIES) $(HEADER_LIBRARIES)
 
-soname = $(shell objdump -p "$$($(CC) -print-file-name=lib$(1).so)" | sed -n 's/^ *SONAME *//p')
+# Without the libraries, only the targets that name or install them can be made.
+ifeq ($(shell command -v $(firstword $(CC)) >/dev/null && $(PKG_CONFIG) --exists $(LIBRARIES) 2>/dev/null && echo yes),yes)
+library_file = $(shell $(CC) -print-file-name=lib$(1).so)
+soname = $(shell $(OBJDUMP) -p $(call library_file,$(1)) | sed -n 's/^ *SONAME *//p')
+SONAMES := CURL=$(call soname,curl) ARCHIVE=$(call soname,archive) GIT2=$(call soname,git2) \
+	MICROHTTPD=$(call soname,microhttpd) Z=$(call soname,z)
+LIBRARY_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))) \
+	$(foreach pair,$(SONAMES),-DSONAME_$(subst =,='",$(pair))"')
+LIBRARY_LIBS := $(shell $(PKG_CONFIG) --libs $(LINKED_LIBRARIES))
+else
+PACKAGE_CHECK = missing-packages
+endif
 
-WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Werror
-PROJECT_CPPFLAGS := -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LINKED_LIBRARIES) $(LOADED_LIBRARIES))) \
-	-DSONAME_CURL='"$(call soname,curl)"' -DSONAME_ARCHIVE='"$(call soname,archive)"' \
-	-DSONAME_GIT2='"$(call soname,git2)"' -DSONAME_MICROHTTPD='"$(call soname,microhttpd)"' \
-	-DSONAME_Z='"$(call soname,z)"'
-PROJECT_CFLAGS = -std=gnu17 -pthread $(WARNINGS)
-PROJECT_LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LINKED_LIBRARIES)) -pthread
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+PROJECT_CPPFLAGS = -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(LIBRARY_CPPFLAGS)
+PROJECT_CFLAGS = -std=gnu17 -pthread $(WARNINGS) $(if $(filter 1,$(WERROR)),-Werror)
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
+	-Wl,--as-needed $(LIBRARY_LIBS) -pthread $(LDLIBS)
+ARCHIVE = rm -f $@ && $(AR) qcs $@ $^
+# For the targets that call make again: every core, unless the caller chose.
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 MAINS = $(wildcard tools/*.c)
-SOURCES := $(filter-out $(MAINS),$(shell find store fs sandbox tools -name '*.c' | sort))
+SOURCES := $(filter-out $(MAINS),$(sort $(shell find store fs sandbox tools -name '*.c')))
 LIBRARY = $(BUILD)/libcarrel.a
 PROGRAMS = $(MAINS:tools/%.c=$(BUILD)/bin/%)
-UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
-UNIT_SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
-PROGRAM_SUPPORT = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/programs/support/*.c))
-TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(PROJECT_LIBS) $(LDLIBS)
-
-.PHONY: all test-programs clean
+.PHONY: all demo clean missing-packages
 .SECONDARY:
-all: $(PROGRAMS)
-test-programs: $(UNIT_TESTS) $(TEST_PROGRAMS)
+.DELETE_ON_ERROR:
 
-$(BUILD)/%.o: %.c
+all: $(PROGRAMS)
+
+$(BUILD)/%.o: %.c | $(PACKAGE_CHECK)
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(LIBRARY): $(SOURCES:%.c=$(BUILD)/%.o)
-	rm -f $@ && $(AR) qcs $@ $^
+$(LIBRARY): $(call objects,$(SOURCES))
+	$(ARCHIVE)
 
-$(BUILD)/bin/carrel: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tools/commands/*.c tools/forward/*.c))
+$(BUILD)/bin/carrel: $(call objects,$(wildcard tools/commands/*.c tools/forward/*.c))
 $(BUILD)/bin/%: $(BUILD)/tools/%.o $(LIBRARY)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LIBRARY) $(PROJECT_LIBS) $(LDLIBS)
+	$(LINK)
 
-$(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(UNIT_SUPPORT) $(LIBRARY)
-	$(LINK) -lcmocka
+missing-packages:
+	@CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' tools/packages check build
 
-$(BUILD)/tests/programs/%: $(BUILD)/tests/programs/%.o $(BUILD)/tests/programs/support.a $(LIBRARY)
-	$(LINK) -lcmocka
-
-$(BUILD)/tests/programs/support.a: $(PROGRAM_SUPPORT)
-	@mkdir -p $(@D)
-	rm -f $@ && $(AR) qcs $@ $^
+demo:
+	@tools/packages install build demo
+	@echo 'Building...'
+	@$(MAKE) $(PARALLEL) -s all
+	@tools/demo $(BUILD)/bin
 
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+include tools/install.mk
+include tests/tests.mk
+-include $(wildcard $(patsubst %.c,$(BUILD)/%.d,$(MAINS) $(SOURCES) $(TEST_SOURCES)))

@@ -1,0 +1,108 @@
+# make test [TESTS=FILE...]   unit tests and command tests, or the chosen .c and .bats files
+# make sanitize               both of these:
+# make test-asan              the same tests under AddressSanitizer and UndefinedBehaviorSanitizer
+# make test-tsan              unit tests, and command tests tagged `concurrent`, under ThreadSanitizer
+# make fuzz [FUZZ_FLAGS=...]  each fuzz target, by default for a short seeded run
+# make lint [FILES=FILE...]   layout, static analysis, shell, manual and the direction of includes
+# make bench [BENCH_FLAGS=...]
+#
+# All but `lint` first install the packages that they need and that are missing.
+
+CLANG ?= clang
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+FUZZ_FLAGS ?= -seed=1 -runs=100000 -max_total_time=10
+
+TEST_SOURCES := $(sort $(shell find tests -name '*.c'))
+UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
+FUZZ_TARGETS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
+TEST_SUPPORT = $(BUILD)/tests/support.a
+
+.PHONY: test test-programs sanitize test-asan test-tsan fuzz fuzz-targets bench
+.PHONY: lint lint-format lint-tidy lint-shell lint-man lint-includes
+
+test-programs: $(UNIT_TESTS) $(TEST_PROGRAMS)
+fuzz-targets: $(FUZZ_TARGETS)
+
+$(TEST_SUPPORT): $(call objects,$(wildcard tests/*/support/*.c))
+	@mkdir -p $(@D)
+	$(ARCHIVE)
+
+$(UNIT_TESTS) $(TEST_PROGRAMS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
+	$(LINK) -lcmocka -lm
+
+$(FUZZ_TARGETS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
+	$(LINK) -lcmocka -fsanitize=fuzzer
+
+STRICT_MAKE = $(MAKE) $(PARALLEL) -s WERROR=$(or $(WERROR),1)
+# Clang's, because the two runtimes of GCC disagree about where a daemon's report goes.
+sanitizing = BUILD=$(BUILD)/$(1) CC=$(CLANG) \
+	CFLAGS='-O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all -fsanitize=$(2)'
+ASAN = address,undefined
+FUZZER = $(ASAN),fuzzer-no-link
+
+test:
+	@tools/packages install build demo test
+	+@$(STRICT_MAKE) all test-programs
+	@CARREL_BUILD=$(BUILD) tests/with-tools tests/run $(TESTS)
+
+sanitize:
+	@$(MAKE) --no-print-directory -k -j1 test-asan test-tsan
+
+# Tests tagged `own-build` compile the programs that they run, so a sanitizer would see nothing.
+test-asan:
+	@tools/packages install build demo test sanitize
+	+@$(STRICT_MAKE) $(call sanitizing,asan,$(ASAN)) all test-programs
+	@CARREL_BUILD=$(BUILD)/asan tests/with-tools tests/run --tags '!own-build' $(TESTS)
+
+test-tsan:
+	@tools/packages install build demo test sanitize
+	+@$(STRICT_MAKE) $(call sanitizing,tsan,thread) all test-programs
+	@CARREL_BUILD=$(BUILD)/tsan tests/with-tools tests/run --tags concurrent $(TESTS)
+
+fuzz:
+	@tools/packages install build test sanitize
+	+@$(STRICT_MAKE) $(call sanitizing,fuzz,$(FUZZER)) fuzz-targets
+	@CARREL_BUILD=$(BUILD)/fuzz FUZZ_FLAGS='$(FUZZ_FLAGS)' \
+		tests/run $(or $(TESTS),$(wildcard tests/fuzz/*_fuzz.c))
+
+bench:
+	@tools/packages install build demo test bench
+	@$(MAKE) $(PARALLEL) -s all $(TEST_PROGRAMS)
+	@CARREL_BUILD=$(abspath $(BUILD)) tests/with-tools tests/bench/run $(BENCH_FLAGS)
+
+ifneq ($(filter lint%,$(MAKECMDGOALS)),)
+FILES := $(sort $(shell find $(wildcard .ci store fs sandbox tools tests man) -type f \
+	-not -path 'tests/fuzz/seeds/*'))
+C_FILES = $(filter %.c %.h,$(FILES))
+SHELL_FILES = $(sort $(filter %.bash %.bats,$(FILES)) \
+	$(shell awk 'FNR == 1 && /^..\/.*[\/ ](ba)?sh$$/ { print FILENAME } { nextfile }' $(FILES)))
+MAN_FILES = $(filter man/%,$(FILES))
+TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(FILES)))
+-include $(wildcard $(TIDY_STAMPS:.ok=.d))
+endif
+
+lint: lint-format lint-shell lint-man lint-includes lint-tidy
+
+lint-format:
+	@$(if $(C_FILES),$(CLANG_FORMAT) --dry-run --Werror $(C_FILES))
+
+lint-shell:
+	@$(if $(SHELL_FILES),shellcheck --external-sources $(SHELL_FILES))
+
+# Style notes count too, but for two that depend on the machine: on what is installed, and its clock.
+lint-man:
+	@$(if $(MAN_FILES),! mandoc -Tlint $(MAN_FILES) 2>&1 | \
+		grep -v -e 'referenced manual not found' -e 'date in the future')
+
+lint-includes:
+	@$(if $(C_FILES),tests/check-includes $(C_FILES))
+
+lint-tidy: $(TIDY_STAMPS)
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@$(CC) $(PROJECT_CPPFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@$(CLANG_TIDY) --quiet $< -- $(PROJECT_CPPFLAGS) -std=gnu17 -fno-caret-diagnostics
+	@touch $@

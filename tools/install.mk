@@ -1,0 +1,54 @@
+# make install, make uninstall   honour PREFIX, DESTDIR and the directories below
+# make deb                       writes build/carrel_VERSION_ARCHITECTURE.deb
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+# mount(8) looks for its helpers in /sbin alone, which is this only for PREFIX=/usr.
+SBINDIR ?= $(PREFIX)/sbin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+BASH_COMPLETION_DIR ?= $(DATADIR)/bash-completion/completions
+ZSH_COMPLETION_DIR ?= $(DATADIR)/zsh/site-functions
+FISH_COMPLETION_DIR ?= $(DATADIR)/fish/vendor_completions.d
+SYSTEMD_UNIT_DIR ?= $(PREFIX)/lib/systemd/system
+INSTALL ?= install
+
+# each_file ACTION calls ACTION with the mode, the source and the destination of each installed file.
+define each_file
+$(foreach program,$(PROGRAMS),$(call $(1),755,$(program),$(BINDIR)/$(notdir $(program))))
+$(foreach page,$(wildcard man/*.[1-8]),$(call $(1),644,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))))
+$(call $(1),644,tools/completions/carrel.bash,$(BASH_COMPLETION_DIR)/carrel)
+$(call $(1),644,tools/completions/carrel.zsh,$(ZSH_COMPLETION_DIR)/_carrel)
+$(call $(1),644,tools/completions/carrel.fish,$(FISH_COMPLETION_DIR)/carrel.fish)
+$(call $(1),644,tools/systemd/carrel@.service.in,$(SYSTEMD_UNIT_DIR)/carrel@.service)
+endef
+
+# The empty lines make each call a command of its own.
+define install_file
+$(INSTALL) -D -m $(1) $(2) '$(DESTDIR)$(3)'
+
+endef
+define uninstall_file
+rm -f '$(DESTDIR)$(3)'
+
+endef
+
+.PHONY: install uninstall deb
+
+# The programs find each other by lying side by side, so the mount helper gets only a link.
+install: all
+	$(call each_file,install_file)
+	sed -i 's|@BINDIR@|$(BINDIR)|g' '$(DESTDIR)$(SYSTEMD_UNIT_DIR)/carrel@.service'
+ifneq ($(SBINDIR),$(BINDIR))
+	$(INSTALL) -d '$(DESTDIR)$(SBINDIR)'
+	ln -sfr '$(DESTDIR)$(BINDIR)/mount.carrel' '$(DESTDIR)$(SBINDIR)/mount.carrel'
+endif
+
+uninstall:
+	$(call each_file,uninstall_file)
+	rm -f '$(DESTDIR)$(SBINDIR)/mount.carrel'
+
+deb: | $(PACKAGE_CHECK)
+	@tools/packages check deb
+	+@MAKE='$(MAKE) $(PARALLEL)' tools/debian/build '$(BUILD)' \
+		$(foreach pair,$(SONAMES),$(lastword $(subst =, ,$(pair))))
