@@ -74,7 +74,7 @@ struct columns *columns_new(const char *heading, ...)
 		strvec_add(&headings, heading + right);
 	}
 	va_end(arguments);
-	for (size_t i = 0; i < columns->count; i++)
+	for (size_t i = 0; i < headings.count; i++)
 		add_cell(columns, headings.items[i]);
 	return columns;
 }

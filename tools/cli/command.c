@@ -92,6 +92,33 @@ int option_conflict(const struct invocation *call, const char *a, const char *b,
 	return 0;
 }
 
+static int export_location(const struct invocation *call, const char *option, const char *variable,
+			   struct error *err)
+{
+	const char *given = option ? option_value(call, option) : NULL;
+	const char *value = given ? given : getenv(variable);
+
+	if (given && !*given)
+		return error_set(err, ERROR_USAGE, "--%s is empty", option);
+	if (!value || !*value)
+		return 0;
+
+	AUTO_FREE char *trimmed = text_trim(xstrdup(value));
+	AUTO_FREE char *location = *trimmed ? settings_location(trimmed, NULL) : xstrdup(value);
+
+	if (setenv(variable, location, true) < 0)
+		return error_errno(err, errno, "cannot set %s", variable);
+	return 0;
+}
+
+int invocation_export(const struct invocation *call, struct error *err)
+{
+	TRY(export_location(call, "home", "CARREL_HOME", err));
+	TRY(export_location(call, "store", "CARREL_STORE", err));
+	TRY(export_location(call, NULL, "CARREL_CONFIG", err));
+	return 0;
+}
+
 int invocation_settings(struct invocation *call, const struct settings **out, struct error *err)
 {
 	if (!call->state->settings.home)

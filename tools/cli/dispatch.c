@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 
-#include "store/util/text.h"
 #include "tools/cli/forward.h"
 #include "tools/cli/help.h"
 #include "tools/cli/output.h"
@@ -32,26 +30,6 @@ static void prepare_process(void)
 	signal(SIGCHLD, SIG_DFL);
 }
 
-/* Daemons and hooks work in other directories, and must still mean the same place. */
-static int export_location(const struct invocation *call, const char *option, const char *variable,
-			   struct error *err)
-{
-	const char *given = option ? option_value(call, option) : NULL;
-	const char *value = given ? given : getenv(variable);
-
-	if (given && !*given)
-		return error_set(err, ERROR_USAGE, "--%s is empty", option);
-	if (!value || !*value)
-		return 0;
-
-	AUTO_FREE char *trimmed = text_trim(xstrdup(value));
-	AUTO_FREE char *location = *trimmed ? settings_location(trimmed, NULL) : xstrdup(value);
-
-	if (setenv(variable, location, true) < 0)
-		return error_errno(err, errno, "cannot set %s", variable);
-	return 0;
-}
-
 static void empty_result(struct invocation *call)
 {
 	cJSON_Delete(call->result);
@@ -64,9 +42,7 @@ static int run_command(struct invocation *call, struct error *err)
 {
 	bool forwarded = false;
 
-	TRY(export_location(call, "home", "CARREL_HOME", err));
-	TRY(export_location(call, "store", "CARREL_STORE", err));
-	TRY(export_location(call, NULL, "CARREL_CONFIG", err));
+	TRY(invocation_export(call, err));
 	if (forward_command)
 		TRY(forward_command(call, &forwarded, err));
 	if (forwarded) {

@@ -28,6 +28,11 @@ struct invocation_state {
 
 void invocation_init(struct invocation *call, const struct command *root);
 void invocation_release(struct invocation *call);
+/*
+ * Puts --home and --store in the environment. They and the variables themselves become absolute,
+ * since daemons and hooks work in other directories and must still mean the same place.
+ */
+int invocation_export(const struct invocation *call, struct error *err);
 
 /* Writes text that is escaped already to standard output. */
 void output_raw(const struct invocation *call, const struct buf *text);
