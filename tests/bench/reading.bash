@@ -1,0 +1,200 @@
+# Rows that read a snapshot.
+
+copy_tree() {
+	mkdir copy
+	object "copy/$TREE" | tar -C copy --zstd -x
+}
+
+# cold MEASURE COMMAND: times getting the tree from S3, with no cache, and running COMMAND DIR.
+cold() {
+	case $CONTENDER in
+	carrel)
+		empty_home
+		relay zero
+		timed "$1" mount_and "$2" >found
+		FETCHED=$(relay_count received)
+		REQUESTS=$(relay_count requests)
+		unmount_session
+		rm -rf "$CARREL_HOME"
+		;;
+	copy)
+		timed "$1" copy_and "$2" >found
+		rm -rf copy
+		;;
+	rclone)
+		timed "$1" rclone_and "$2" >found
+		fusermount3 -u rclone
+		rm -rf rclone-cache
+		;;
+	esac
+	sort found
+}
+
+mount_and() {
+	mount_session
+	"$1" ws/reference/tree
+}
+
+copy_and() {
+	copy_tree
+	"$1" copy
+}
+
+rclone_s3() {
+	RCLONE_CONFIG=/dev/null RCLONE_S3_PROVIDER=Minio RCLONE_S3_ENV_AUTH=false \
+		RCLONE_S3_ENDPOINT=$AWS_ENDPOINT_URL RCLONE_S3_ACCESS_KEY_ID=$AWS_ACCESS_KEY_ID \
+		RCLONE_S3_SECRET_ACCESS_KEY=$AWS_SECRET_ACCESS_KEY quietly rclone "$@"
+}
+
+rclone_and() {
+	mkdir -p rclone
+	rclone_s3 mount ":s3:$S3_BUCKET/plain" "$PWD/rclone" --daemon --read-only \
+		--vfs-cache-mode full --cache-dir "$PWD/rclone-cache"
+	"$1" rclone
+}
+
+read_one() {
+	cat "$1/$ONE_FILE"
+}
+
+first_read_turn() {
+	cold "mount and read one file" read_one
+	[[ $CONTENDER != carrel ]] ||
+		sample "share of the snapshot fetched" \
+			"$(calculate "100 * $FETCHED / $(<"$SCRATCH/$TREE.stored")")" %
+}
+
+# first_read TREE LIMIT
+first_read() {
+	TREE=$1
+	need_archive "$TREE"
+	use_snapshot "$TREE"
+	new_session --reference tree
+	ONE_FILE=$(middle_file "$TREE")
+	in_turn first_read_turn carrel copy
+	target "mount and read one file" "$2" copy
+}
+
+row_first_read() {
+	first_read small 0.25
+}
+
+row_first_read_large() {
+	first_read large 0.05
+	target "share of the snapshot fetched" 5
+}
+
+cold_search_turn() {
+	cold "mount and search" search
+	[[ $CONTENDER != carrel ]] || sample "requests" "$REQUESTS" ""
+}
+
+row_cold_search() {
+	local contenders=(carrel copy)
+	TREE=small
+	need_archive small
+	use_snapshot small
+	new_session --reference tree
+	if ((SLOW_PEERS)); then
+		rclone_s3 copy --transfers 64 --skip-links "$SCRATCH/trees/small/" ":s3:$S3_BUCKET/plain"
+		contenders+=(rclone)
+	fi
+	in_turn cold_search_turn "${contenders[@]}"
+	target "mount and search" 1.5 copy
+	target requests 100
+}
+
+# Starts a sandbox on a new session, and sets SANDBOX.
+new_sandbox() {
+	new_session --reference tree
+	SANDBOX=$(carrel sandbox start "$SESSION" --provider bwrap)
+}
+
+# Sandbox or not, the search is timed by the shell that starts it.
+# shellcheck disable=SC2016
+readonly SELF_TIMED=(bash -ec 'cd "$0"; start=$EPOCHREALTIME; "$@"; echo "$EPOCHREALTIME - $start"')
+
+sandbox_search_turn() {
+	if [[ $CONTENDER == carrel ]]; then
+		new_sandbox
+		carrel sandbox exec "$SANDBOX" -- "${SELF_TIMED[@]}" reference/tree "${SEARCH[@]}" >found
+		quietly carrel sandbox stop "$SANDBOX"
+	else
+		"${SELF_TIMED[@]}" "$SCRATCH/trees/small" "${SEARCH[@]}" >found
+	fi
+	sample search "$(calculate "($(tail -n 1 found)) * 1000")" ms
+	head -n -1 found | sort
+}
+
+row_sandbox_search() {
+	local first
+	use_snapshot small
+	new_sandbox
+	first=$SANDBOX
+	quietly carrel sandbox exec "$first" --cwd /workspace/reference/tree -- "${SEARCH[@]}"
+	quietly search "$SCRATCH/trees/small"
+	in_turn sandbox_search_turn carrel disk
+	quietly carrel sandbox stop "$first"
+	target search 1.15 disk
+}
+
+# tree_of NAME: where the contender has that tree.
+tree_of() {
+	if [[ $CONTENDER == carrel ]]; then echo ws/reference/tree; else echo "$SCRATCH/trees/$1"; fi
+}
+
+warm_search_turn() {
+	local tree
+	tree=$(tree_of small)
+	quietly search "$tree"
+	timed search search "$tree" >found
+	sort found
+}
+
+row_warm_search() {
+	use_snapshot small
+	new_session --reference tree
+	mount_session
+	in_turn warm_search_turn carrel disk
+	unmount_session
+	target search 3 disk
+}
+
+read_through() {
+	dd if="$1" of=/dev/null bs=1M status=none
+}
+
+cold_big_turn() {
+	if [[ $CONTENDER == carrel ]]; then
+		empty_home
+		mount_session
+		timed "cold read of 1 GiB" read_through ws/reference/tree/file
+		cksum <ws/reference/tree/file
+		unmount_session
+		rm -rf "$CARREL_HOME"
+	else
+		timed "cold read of 1 GiB" object copy/big --output saved
+		cksum <saved
+		rm saved
+	fi
+}
+
+warm_big_turn() {
+	local file
+	file=$(tree_of big)/file
+	cksum <"$file"
+	timed "warm read of 1 GiB" read_through "$file"
+}
+
+row_big_file() {
+	use_snapshot big
+	object copy/big --upload-file "$SCRATCH/trees/big/file"
+	new_session --reference tree
+	in_turn cold_big_turn carrel curl
+	empty_home
+	mount_session
+	in_turn warm_big_turn carrel disk
+	unmount_session
+	target "cold read of 1 GiB" 1.2 curl
+	target "warm read of 1 GiB" 1.1 disk
+}

@@ -1,0 +1,166 @@
+# Rows on what a session costs: its history, its start, and its memory.
+
+readonly LAUNCHES=10 CROWD=100 IDLE_SECONDS=10
+
+# The contenders are the two trees, each mounted as the modules/ of a session of its name.
+history_turn() {
+	local session=$CONTENDER file=$CONTENDER/modules/${EDITED[$CONTENDER]} before
+	before=$(carrel checkpoint create --json "$session" | jq -e .checkpoint)
+	echo edited >>"$file"
+	timed "checkpoint, $STORE" quietly carrel checkpoint create "$session"
+	timed "diff, $STORE" carrel diff --all "$session" "$before" >changes
+	timed "fork, $STORE" quietly carrel fork "$session" "fork-$SRANDOM"
+	timed "restore, $STORE" quietly carrel restore "$session" "$before"
+	cmp "$file" "$SCRATCH/trees/$CONTENDER/${EDITED[$CONTENDER]}"
+	grep -c '^+.*edited$' changes
+}
+
+row_history() {
+	local tree measure
+	local -A EDITED
+	for STORE in S3 directory; do
+		if [[ $STORE == S3 ]]; then use_store history; else use_directory_store; fi
+		for tree in large small; do
+			need_tree $tree
+			EDITED[$tree]=$(middle_file $tree)
+			quietly carrel session create $tree --modules "$SCRATCH/trees/$tree"
+			quietly carrel mount $tree $tree
+		done
+		in_turn history_turn large small
+		for tree in large small; do
+			quietly carrel unmount $tree
+		done
+		for measure in checkpoint diff fork restore; do
+			target "$measure, $STORE" 2 small
+		done
+	done
+}
+
+repeat() {
+	local count
+	for ((count = 0; count < $1; count++)); do
+		"${@:2}"
+	done
+}
+
+run_turn() {
+	local launch=(carrel run "$SESSION" --provider bwrap --)
+	[[ $CONTENDER == carrel ]] ||
+		launch=(bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --)
+	"${launch[@]}" echo ran 2>/dev/null
+	timed_each $LAUNCHES "run true" quietly repeat $LAUNCHES "${launch[@]}" true
+}
+
+row_run() {
+	need_tree small
+	use_directory_store
+	quietly carrel snapshot create tree "$SCRATCH/trees/small"
+	new_session --reference tree
+	in_turn run_turn carrel bwrap
+	target "run true" 10 bwrap
+}
+
+# The bytes of packs that the relay's log shows to have been sent more than once.
+refetched_bytes() {
+	awk '$1 == "GET" && $2 ~ /\/packs\// {
+		start = $3 ~ /[0-9]/ ? substr($3, match($3, /[0-9]+/), RLENGTH) : 0
+		print $2, start, start + $6
+	}' "$RELAY_LOG" | sort -k 1,1 -k 2,2n | awk '
+		$1 != pack { pack = $1; end = 0 }
+		$2 < end { twice += ($3 < end ? $3 : end) - $2 }
+		$3 > end { end = $3 }
+		END { if (NR == 0) exit 1; print twice + 0 }'
+}
+
+# cpu_ms PID...
+cpu_ms() {
+	local pid
+	for pid; do
+		cat "/proc/$pid"/task/*/schedstat
+	done | awk '{ sum += $1 } END { printf "%.3f", sum / 1e6 }'
+}
+
+# sample_idleness DIR...
+sample_idleness() {
+	local dir worker supervisor daemons=() before
+	for dir; do
+		worker=$(worker_of "$dir")
+		supervisor=$(awk '$1 == "PPid:" { print $2 }' "/proc/$worker/status")
+		daemons+=("$worker" "$supervisor")
+		sample "PSS of an idle session" \
+			"$(megabytes Pss /proc/{"$worker","$supervisor"}/smaps_rollup)" MB
+	done
+	sleep 2
+	before=$(cpu_ms "${daemons[@]}")
+	sleep $IDLE_SECONDS
+	sample "CPU of a session in $IDLE_SECONDS idle seconds" \
+		"$(calculate "($(cpu_ms "${daemons[@]}") - $before) / $#")" ms
+}
+
+row_crowd() {
+	local count sandboxes=() cached='' size
+	use_snapshot small
+	size=$(du --summarize --bytes "$SCRATCH/trees/small/" | cut -f 1)
+	search "$SCRATCH/trees/small" | sort >expected
+	relay zero
+	for ((count = 0; count < CROWD; count++)); do
+		new_session --reference tree
+		mount_session "ws-$count"
+		SANDBOX=$(carrel sandbox start "$SESSION" --provider bwrap)
+		sandboxes+=("$SANDBOX")
+		carrel sandbox exec "$SANDBOX" --cwd /workspace/reference/tree -- "${SEARCH[@]}" |
+			sort | cmp - expected
+		carrel sandbox exec "$SANDBOX" -- stat -c %d:%i reference/tree >>inodes
+		cached=${cached:-$(megabytes Cached /proc/meminfo)}
+	done
+	sample "bytes of packs fetched twice" "$(refetched_bytes)" B
+	sample "copies of the tree that sandboxes see" "$(sort -u inodes | wc -l)" ""
+	sample "page cache added after the first, in trees" \
+		"$(calculate "($(megabytes Cached /proc/meminfo) - $cached) * 1e6 / $size")" ""
+	sample_idleness ws-*
+	for SANDBOX in "${sandboxes[@]}"; do
+		quietly carrel sandbox stop "$SANDBOX"
+	done
+	target "bytes of packs fetched twice" 0
+	target "copies of the tree that sandboxes see" 1
+	target "page cache added after the first, in trees" 1
+	target "PSS of an idle session" 10
+	target "CPU of a session in $IDLE_SECONDS idle seconds" 1
+}
+
+# worker_memory TREE LIMIT
+worker_memory() {
+	local worker
+	use_snapshot "$1"
+	new_session --reference tree
+	mount_session
+	cmp <(cd ws/reference/tree && rg -j2 -uuu -c main . | sort) \
+		<(cd "$SCRATCH/trees/$1" && rg -j2 -uuu -c main . | sort)
+	worker=$(worker_of ws)
+	sample "worker after a search" "$(megabytes VmRSS "/proc/$worker/status")" MB
+	sample "worker at its peak" "$(megabytes VmHWM "/proc/$worker/status")" MB
+	unmount_session
+	target "worker after a search" "$2"
+}
+
+# snapshot_memory MEASURE DIR
+snapshot_memory() {
+	use_store "new-$SRANDOM"
+	quietly env time --format 'peak: %M' --output peak carrel snapshot create tree "$2"
+	sample "$1" "$(megabytes peak peak)" MB
+	rm -rf "$CARREL_HOME"
+	target "$1" 256
+}
+
+row_memory() {
+	worker_memory small 64
+	snapshot_memory "snapshot create" "$SCRATCH/trees/small"
+}
+
+row_memory_large() {
+	worker_memory large 200
+	snapshot_memory "snapshot create" "$SCRATCH/trees/large"
+	mkdir huge
+	noise $((10 * GIB / SHRINK)) >huge/file
+	snapshot_memory "snapshot create of a 10 GiB file" huge
+}
