@@ -14,7 +14,7 @@ static const struct {
 	[ARCHIVE_AS_ZIP] = { "zip", "zip" },
 };
 
-const char *archive_format_name(enum archive_format format)
+const char *archive_format_extension(enum archive_format format)
 {
 	return formats[format].name;
 }

@@ -11,7 +11,7 @@ enum archive_format {
 };
 
 /* "tar.gz" and so on: the value of --format, and the file's extension. */
-const char *archive_format_name(enum archive_format format);
+const char *archive_format_extension(enum archive_format format);
 /* Takes such a name or its short form, in any case. ERROR_USAGE lists the names. */
 int archive_format_parse(const char *text, enum archive_format *out, struct error *err);
 /* By the extension of `path`; false if it has none of them. */
