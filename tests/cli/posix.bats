@@ -13,11 +13,6 @@ cases() {
 	return $status
 }
 
-admit_other_users() {
-	need_root
-	MOUNT_OPTIONS=(--allow-other)
-}
-
 @test "the POSIX cases describe the filesystem that holds the tests" {
 	need_root
 	mkdir plain

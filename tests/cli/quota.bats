@@ -89,10 +89,10 @@ small_home() {
 @test "an unlinked file counts against the quota until it is closed" {
 	workspace --quota 4M
 	fill $M/held 3
-	{
-		rm $M/held
-		refused "$QUOTA" fill $M/new 2
-	} <$M/held
+	exec {held}<$M/held
+	rm $M/held
+	refused "$QUOTA" fill $M/new 2
+	exec {held}<&-
 	# The kernel reports the last close in the background.
 	wait_for fill $M/new 3
 }

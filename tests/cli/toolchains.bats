@@ -30,17 +30,17 @@ greeter() {
 	plain_git -C origin commit -qm first
 	workspace
 	for repo in plain $M/repo; do
-		plain_git clone -q origin $repo
-		plain_git -C $repo checkout -qb topic
-		plain_git -C $repo mv store moved
-		plain_git -C $repo rm -qr tools
-		echo '# changed' >>$repo/Makefile
-		chmod +x $repo/Makefile
-		plain_git -C $repo commit -qam second
-		plain_git -C $repo checkout -q main
-		diff -r --exclude=.git origin $repo
-		plain_git -C $repo gc -q --prune=now
-		plain_git -C $repo fsck --strict
+		plain_git clone -q origin "$repo"
+		plain_git -C "$repo" checkout -qb topic
+		plain_git -C "$repo" mv store moved
+		plain_git -C "$repo" rm -qr tools
+		echo '# changed' >>"$repo/Makefile"
+		chmod +x "$repo/Makefile"
+		plain_git -C "$repo" commit -qam second
+		plain_git -C "$repo" checkout -q main
+		diff -r --exclude=.git origin "$repo"
+		plain_git -C "$repo" gc -q --prune=now
+		plain_git -C "$repo" fsck --strict
 	done
 	move_host
 	[[ -z $(plain_git -C $M/repo status --porcelain) ]]

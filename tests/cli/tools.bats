@@ -19,7 +19,7 @@ mount_tree() {
 	random_tree 1 1500 tree
 	mount_tree --modules tree
 	for dir in $SDK $SDK ws/modules ws/modules; do
-		same_trees tree $dir &
+		same_trees tree "$dir" &
 		readers+=($!)
 	done
 	for reader in "${readers[@]}"; do wait "$reader"; done

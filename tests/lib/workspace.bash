@@ -2,6 +2,12 @@
 
 MOUNT_OPTIONS=()
 
+# Call it before the first mount.
+admit_other_users() {
+	need_root
+	MOUNT_OPTIONS=(--allow-other)
+}
+
 # workspace [OPTION...]: creates the session with those options, and mounts it.
 workspace() {
 	carrel session create demo "$@"
