@@ -35,7 +35,7 @@ describe() {
 	mkdir own open && echo text >open/file
 	run -1 readonly_calls owner own open/file open
 	assert_output --partial "open/file: try_mapped_store(path, O_RDWR): succeeded"
-	assert_output --partial 'open: mkdirat(dir, "new", 0755): succeeded'
+	assert_output --partial "open: rename(path, beside): succeeded"
 }
 
 @test "root changes nothing outside modules/" {

@@ -39,7 +39,7 @@ mount_tree() {
 	[[ -z $(rsync -aHX --itemize-changes $SDK/ ws/modules/rsync) ]]
 	cp -a ws out/cp
 	tar --format=posix -c ws | tar -C out -x
-	rsync -a ws/ out/rsync
+	rsync -a --modify-window=-1 ws/ out/rsync
 	for copy in cp ws rsync; do
 		same_trees ws out/$copy
 	done
