@@ -40,3 +40,6 @@ struct turn_facts {
  */
 int hooks_run_turn(struct repo *repo, const cJSON *hooks, enum turn_event event,
 		   const struct turn_facts *facts, struct error *err);
+
+/* Whether this process was started by a hook of `session`, whose caller is waiting for it. */
+bool hooks_running_for(const char *session);
