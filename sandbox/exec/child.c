@@ -1,0 +1,145 @@
+#include "sandbox/exec/child.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "sandbox/exec/builtin.h"
+#include "store/util/file.h"
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+void child_close(int *end)
+{
+	fd_cleanup(end);
+	*end = -1;
+}
+
+void child_release(struct child *child)
+{
+	child_close(&child->input);
+	child_close(&child->output);
+	child_close(&child->errors);
+}
+
+void child_resize(const struct child *child, uint16_t rows, uint16_t columns)
+{
+	const struct winsize size = { .ws_row = rows, .ws_col = columns };
+
+	if (child->terminal)
+		ioctl(child->output, TIOCSWINSZ, &size);
+}
+
+static int open_pipe(int *reader, int *writer, struct error *err)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_errno(err, errno, "cannot make a pipe");
+	*reader = ends[0];
+	*writer = ends[1];
+	return 0;
+}
+
+static int open_streams(const struct exec_request *request, struct child *ours,
+			struct child *theirs, struct error *err)
+{
+	if (!request->terminal) {
+		TRY(open_pipe(&theirs->input, &ours->input, err));
+		TRY(open_pipe(&ours->output, &theirs->output, err));
+		return open_pipe(&ours->errors, &theirs->errors, err);
+	}
+	ours->terminal = true;
+	ours->output = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+	if (ours->output >= 0 && unlockpt(ours->output) == 0)
+		theirs->output = ioctl(ours->output, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+	if (theirs->output < 0)
+		return error_errno(err, errno, "cannot open a terminal in the sandbox");
+	child_resize(ours, request->rows, request->columns);
+	ours->input = fcntl(ours->output, F_DUPFD_CLOEXEC, 0);
+	theirs->input = fcntl(theirs->output, F_DUPFD_CLOEXEC, 0);
+	if (!request->errors_to_terminal)
+		return open_pipe(&ours->errors, &theirs->errors, err);
+	theirs->errors = fcntl(theirs->output, F_DUPFD_CLOEXEC, 0);
+	return 0;
+}
+
+static void set_environment(const struct exec_request *request, const struct exec_world *world)
+{
+	AUTO_FREE char *cwd = getcwd(NULL, 0);
+	const char *path;
+
+	for (size_t i = 0; i < request->env.count; i++)
+		putenv(request->env.items[i]);
+	if (cwd)
+		setenv("PWD", cwd, 1);
+	path = getenv("PATH");
+	if (world->tools) {
+		AUTO_FREE char *longer =
+			xasprintf("%s%s%s", world->tools, path ? ":" : "", path ? path : "");
+
+		setenv("PATH", longer, 1);
+	}
+}
+
+/* In the child. Gives its exit status, if it comes back. */
+static int become(const struct exec_request *request, const struct exec_world *world,
+		  const struct child *streams)
+{
+	sigset_t none;
+	int failure;
+
+	if (setsid() < 0 || dup2(streams->input, STDIN_FILENO) < 0 ||
+	    dup2(streams->output, STDOUT_FILENO) < 0 || dup2(streams->errors, STDERR_FILENO) < 0 ||
+	    (request->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
+		return EXIT_CANNOT_RUN;
+	closefrom(STDERR_FILENO + 1);
+	for (int number = 1; number < NSIG; number++)
+		(void)signal(number, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	set_environment(request, world);
+	if (request->kind != EXEC_PROGRAM)
+		return builtin_run(request, world);
+	execvp(request->argv.items[0], request->argv.items);
+	failure = errno;
+	dprintf(STDERR_FILENO, "carrel: %s: %s\n", request->argv.items[0],
+		failure == ENOENT ? "command not found in the sandbox" : strerror(failure));
+	return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+static int enter_directory(const char *cwd, const struct exec_world *world, struct error *err)
+{
+	const char *rest;
+	const char *root = exec_world_root(world, cwd, &rest);
+	AUTO_FREE char *path = xasprintf("%s/%s", root ? root : "", rest);
+
+	if (chdir(path) < 0)
+		return error_errno(err, errno, "cannot enter %s in the sandbox", cwd);
+	return 0;
+}
+
+int child_start(const struct exec_request *request, const struct exec_world *world,
+		struct child *out, struct error *err)
+{
+	const struct child closed = { .input = -1, .output = -1, .errors = -1 };
+	RELEASE(child) struct child ours = closed;
+	RELEASE(child) struct child theirs = closed;
+
+	TRY(open_streams(request, &ours, &theirs, err));
+	TRY(enter_directory(request->cwd ? request->cwd : "/workspace", world, err));
+	ours.pid = fork();
+	if (ours.pid < 0)
+		return error_errno(err, errno, "cannot start a process in the sandbox");
+	if (ours.pid == 0)
+		_exit(become(request, world, &theirs));
+	fcntl(ours.input, F_SETFL, O_NONBLOCK);
+	fcntl(ours.output, F_SETFL, O_NONBLOCK);
+	if (ours.errors >= 0)
+		fcntl(ours.errors, F_SETFL, O_NONBLOCK);
+	*out = ours;
+	ours = closed;
+	return 0;
+}

@@ -1,0 +1,283 @@
+/*
+ * The calling thread writes what comes out; a second thread sends input and signals. So a reader
+ * that stalls does not hold up a signal. The two share nothing but a pipe of one-byte notes.
+ */
+#include "sandbox/exec/client.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <termios.h>
+
+#include "sandbox/exec/frame.h"
+#include "store/util/clock.h"
+#include "store/util/codec.h"
+#include "store/util/file.h"
+#include "store/util/text.h"
+
+#define EXIT_CODE_MAX 255
+
+struct uplink {
+	int channel;
+	int input;
+	int signals;
+	int notes; /* each is a frame type: INPUT_TAKEN, or the stream that is no longer read */
+	bool signals_cancel;
+	unsigned window;
+};
+
+struct exec_streams exec_streams_standard(void)
+{
+	return (struct exec_streams){
+		.input = STDIN_FILENO,
+		.output = { .fd = STDOUT_FILENO },
+		.errors = { .fd = STDERR_FILENO },
+	};
+}
+
+void exec_request_match_terminal(struct exec_request *request)
+{
+	struct winsize size;
+
+	if (tcgetpgrp(STDIN_FILENO) != getpgrp() || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0)
+		return;
+	request->terminal = true;
+	request->errors_to_terminal = isatty(STDERR_FILENO);
+	request->rows = size.ws_row;
+	request->columns = size.ws_col;
+}
+
+void exec_signals(sigset_t *out)
+{
+	static const int numbers[] = { SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+	struct sigaction hangup;
+
+	sigemptyset(out);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		sigaddset(out, numbers[i]);
+	/* Under nohup it stays ignored. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(out, SIGHUP);
+}
+
+void exec_outcome_release(struct exec_outcome *outcome)
+{
+	cJSON_Delete(outcome->reply);
+	*outcome = (struct exec_outcome){ 0 };
+}
+
+static int send_signal(const struct uplink *link)
+{
+	RELEASE(buf) struct buf payload = { 0 };
+	struct signalfd_siginfo info;
+	struct winsize size;
+
+	if (read(link->signals, &info, sizeof(info)) != sizeof(info))
+		return 0;
+	if (info.ssi_signo != SIGWINCH) {
+		encode_u8(&payload, (uint8_t)info.ssi_signo);
+		return frame_write(link->channel,
+				   link->signals_cancel ? FRAME_CANCEL : FRAME_SIGNAL, payload.data,
+				   payload.size);
+	}
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0)
+		return 0;
+	encode_u32(&payload, size.ws_row);
+	encode_u32(&payload, size.ws_col);
+	return frame_write(link->channel, FRAME_RESIZE, payload.data, payload.size);
+}
+
+static int send_input(struct uplink *link)
+{
+	char data[FRAME_DATA_SIZE];
+	const ssize_t size = link->input < 0 ? 0 : read(link->input, data, sizeof(data));
+
+	if (size < 0 && (errno == EAGAIN || errno == EINTR))
+		return 0;
+	if (size <= 0)
+		link->input = -1;
+	link->window--;
+	return frame_write(link->channel, FRAME_INPUT, data, size > 0 ? (size_t)size : 0);
+}
+
+static int take_note(struct uplink *link)
+{
+	uint8_t note;
+
+	if (read(link->notes, &note, 1) != 1)
+		return -EPIPE;
+	if (note != FRAME_INPUT_TAKEN)
+		return frame_write(link->channel, FRAME_UNREAD, &note, 1);
+	link->window++;
+	return 0;
+}
+
+static void *run_uplink(void *argument)
+{
+	struct uplink *link = argument;
+	int result = link->input < 0 ? send_input(link) : 0;
+
+	while (result == 0) {
+		struct pollfd ready[] = {
+			{ .fd = link->notes, .events = POLLIN },
+			{ .fd = link->signals, .events = POLLIN },
+			{ .fd = link->window > 0 ? link->input : -1, .events = POLLIN },
+		};
+
+		poll(ready, ARRAY_SIZE(ready), -1);
+		if (ready[0].revents)
+			result = take_note(link);
+		else if (ready[1].revents)
+			result = send_signal(link);
+		else if (ready[2].revents)
+			result = send_input(link);
+	}
+	return NULL;
+}
+
+/* A note that does not fit is dropped: only a sandbox that floods the pipe can lose one. */
+static void leave_note(int notes, uint8_t note)
+{
+	(void)fd_write(notes, &note, 1);
+}
+
+static int pour(struct exec_sink *sink, uint64_t *poured, const struct frame *frame, int notes,
+		struct error *err)
+{
+	int result;
+
+	*poured += frame->payload.size;
+	if (sink->clip) {
+		clip_add(sink->clip, frame->payload.data, frame->payload.size);
+		return 0;
+	}
+	if (sink->bytes_max > 0 && *poured > sink->bytes_max)
+		return error_set(err, ERROR_LIMIT, "the command wrote more than %s",
+				 text_size(sink->bytes_max).text);
+	result = sink->fd < 0 ? 0 : frame_send(sink->fd, &frame->payload);
+	if (result == -EPIPE) {
+		sink->fd = -1;
+		leave_note(notes, frame->type);
+	} else if (result < 0) {
+		return error_errno(err, result, "cannot write the command's output");
+	}
+	return 0;
+}
+
+static int take_reply(const struct frame *frame, struct exec_outcome *out, struct error *err)
+{
+	AUTO(cJSON) cJSON *reply = NULL;
+
+	TRY(json_parse(frame->payload.data, frame->payload.size, &reply, err));
+	TRY(json_take_error(reply, err));
+	out->exit_code = (int)MIN(json_uint(reply, "exit_code", EXIT_CODE_MAX), EXIT_CODE_MAX);
+	out->timed_out = json_bool(reply, "timed_out");
+	out->reply = TAKE(reply);
+	return 0;
+}
+
+static int run_downlink(int channel, struct exec_streams streams, int notes,
+			struct exec_outcome *out, struct error *err)
+{
+	RELEASE(frame) struct frame frame = { 0 };
+	uint64_t output_size = 0;
+	uint64_t errors_size = 0;
+	int result;
+
+	while ((result = frame_read(channel, &frame, err)) > 0) {
+		if (frame.type == FRAME_OUTPUT)
+			TRY(pour(&streams.output, &output_size, &frame, notes, err));
+		else if (frame.type == FRAME_ERRORS)
+			TRY(pour(&streams.errors, &errors_size, &frame, notes, err));
+		else if (frame.type == FRAME_INPUT_TAKEN)
+			leave_note(notes, frame.type);
+		else if (frame.type == FRAME_REPLY)
+			return take_reply(&frame, out, err);
+		else
+			return error_set(err, ERROR_BAD_FORMAT,
+					 "the sandbox sent a message of unknown type %u",
+					 frame.type);
+	}
+	TRY(result);
+	out->lost = true;
+	out->exit_code = EXIT_SIGNAL_BASE + SIGKILL;
+	return 0;
+}
+
+static int run_both(int channel, const struct exec_streams *streams, const sigset_t *signals,
+		    struct exec_outcome *out, struct error *err)
+{
+	AUTO_CLOSE const int signal_fd = signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	struct uplink link = {
+		.channel = channel,
+		.input = streams->input,
+		.signals = signal_fd,
+		.signals_cancel = streams->signals_cancel,
+		.window = FRAME_INPUT_WINDOW,
+	};
+	pthread_t thread;
+	int notes[2];
+	int result;
+
+	if (signal_fd < 0 || pipe2(notes, O_CLOEXEC | O_NONBLOCK) < 0)
+		return error_errno(err, errno, "cannot watch over the command");
+	link.notes = notes[0];
+	result = pthread_create(&thread, NULL, run_uplink, &link);
+	if (result != 0) {
+		close(notes[1]);
+		result = error_errno(err, result, "cannot start a thread");
+	} else {
+		result = run_downlink(channel, *streams, notes[1], out, err);
+		close(notes[1]);
+		shutdown(channel, SHUT_WR);
+		pthread_join(thread, NULL);
+	}
+	close(notes[0]);
+	return result;
+}
+
+static bool make_terminal_raw(struct termios *saved)
+{
+	struct termios raw;
+
+	if (tcgetattr(STDIN_FILENO, saved) < 0)
+		return false;
+	raw = *saved;
+	cfmakeraw(&raw);
+	return tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
+}
+
+int exec_converse(int channel, const struct exec_request *request,
+		  const struct exec_streams *streams, struct exec_outcome *out, struct error *err)
+{
+	AUTO(cJSON) cJSON *message = exec_request_encode(request);
+	const int64_t began = clock_monotonic_ms();
+	struct exec_outcome outcome = { 0 };
+	sigset_t passed, blocked, before;
+	struct termios terminal;
+	bool raw;
+	int result;
+
+	result = frame_write_json(channel, FRAME_REQUEST, message);
+	if (result < 0)
+		return error_errno(err, result, "cannot send the command");
+	exec_signals(&passed);
+	sigaddset(&passed, SIGWINCH);
+	blocked = passed;
+	/* In the background a read of the terminal then fails, which ends the input. */
+	sigaddset(&blocked, SIGTTIN);
+	sigaddset(&blocked, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &blocked, &before);
+	raw = request->terminal && make_terminal_raw(&terminal);
+	result = run_both(channel, streams, &passed, &outcome, err);
+	if (raw)
+		tcsetattr(STDIN_FILENO, TCSADRAIN, &terminal);
+	/* A SIGPIPE may be pending, and the caller still has a sandbox to release. */
+	sigaddset(&before, SIGPIPE);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	TRY(result);
+	outcome.duration_ms = clock_monotonic_ms() - began;
+	*out = outcome;
+	return 0;
+}

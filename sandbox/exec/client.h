@@ -1,0 +1,45 @@
+/*
+ * The caller's end of one command. Only bytes pass: the sandbox never holds one of the caller's
+ * descriptors, so it cannot push input into a terminal, reopen a file or read on after its end.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "sandbox/exec/clip.h"
+#include "sandbox/exec/request.h"
+
+struct exec_sink {
+	struct clip *clip; /* if set, it takes the stream */
+	int fd;
+	uint64_t bytes_max; /* for `fd`, unless 0; past it the call fails with ERROR_LIMIT */
+};
+
+struct exec_streams {
+	int input; /* -1 for none */
+	struct exec_sink output;
+	struct exec_sink errors;
+	bool signals_cancel; /* a signal ends the whole process tree, and is not passed on */
+};
+
+/* Standard input, output and error. */
+struct exec_streams exec_streams_standard(void);
+/* Asks for a terminal if standard input and output are one, and this process is in its front. */
+void exec_request_match_terminal(struct exec_request *request);
+
+/* The signals that are passed on. */
+void exec_signals(sigset_t *out);
+
+struct exec_outcome {
+	int exit_code; /* 137 if the runner or the sandbox was killed */
+	bool timed_out;
+	bool lost; /* the connection ended with no reply */
+	int64_t duration_ms;
+	cJSON *reply; /* as it came, or NULL */
+};
+
+void exec_outcome_release(struct exec_outcome *outcome);
+
+/* Runs a request over the socket `channel`. Other threads must have exec_signals blocked. */
+int exec_converse(int channel, const struct exec_request *request,
+		  const struct exec_streams *streams, struct exec_outcome *out, struct error *err);
