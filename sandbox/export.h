@@ -25,7 +25,7 @@ struct export_report {
 
 /*
  * Streams to `fd`, which may be a pipe and stays open. Paths are relative to the snapshot's root.
- * After a failure, what was written lacks its end, so no reader takes it for a whole archive.
+ * After a failure, what was written lacks the end of an archive.
  */
 int export_snapshot(struct repo *repo, const struct hash *id, const struct export_options *options,
 		    int fd, struct export_report *out, struct error *err);
