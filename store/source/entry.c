@@ -49,3 +49,35 @@ int source_xattr_add(struct buf *set, const char *path, const char *name, const 
 				 path);
 	return 0;
 }
+
+int source_count_bytes(uint64_t *total, uint64_t size, uint64_t limit, const char *path,
+		       struct error *err)
+{
+	if (limit > 0 && size > limit - *total)
+		return error_set(err, ERROR_LIMIT,
+				 "entry '%s' is past the limit of %s on the expanded size", path,
+				 text_size(limit).text);
+	if (size > FILE_SIZE_MAX)
+		return error_set(err, ERROR_LIMIT, "entry '%s' is past the limit of %s on a file",
+				 path, text_size(FILE_SIZE_MAX).text);
+	*total += size;
+	return 0;
+}
+
+int source_check_entries(uint64_t number, uint64_t limit, const char *path, struct error *err)
+{
+	if (number <= limit)
+		return 0;
+	return error_set(err, ERROR_LIMIT, "entry '%s' is past the limit of %ju entries", path,
+			 (uintmax_t)limit);
+}
+
+void source_hash_run(struct hasher *hasher, const void *data, uint64_t size)
+{
+	static const char zeros[4 * KIB];
+
+	if (data)
+		hasher_add(hasher, data, size);
+	for (uint64_t done = 0; !data && done < size; done += sizeof(zeros))
+		hasher_add(hasher, zeros, MIN(size - done, sizeof(zeros)));
+}

@@ -31,3 +31,13 @@ int source_path_clean(const char *raw, struct buf *out, struct error *err);
 /* Adds an attribute to `set` if modules/ can hold it: only the `user` namespace is kept. */
 int source_xattr_add(struct buf *set, const char *path, const char *name, const void *value,
 		     size_t size, struct error *err);
+
+/* Adds `size` to `*total`; ERROR_LIMIT, naming `path`, past `limit` (0: none) or the largest file.
+ */
+int source_count_bytes(uint64_t *total, uint64_t size, uint64_t limit, const char *path,
+		       struct error *err);
+/* ERROR_LIMIT, naming `path`, if entry `number` (from 1) is past `limit`. */
+int source_check_entries(uint64_t number, uint64_t limit, const char *path, struct error *err);
+
+/* Hashes a run as a byte_sink_fn gets it: NULL `data` stands for zeros. */
+void source_hash_run(struct hasher *hasher, const void *data, uint64_t size);

@@ -7,7 +7,6 @@
 #include "store/source/link_set.h"
 #include "store/source/outline.h"
 #include "store/util/glob.h"
-#include "store/util/text.h"
 
 struct importer {
 	const struct source_options *options;
@@ -76,20 +75,6 @@ bool importer_wants(const struct importer *importer, const char *path, bool is_d
 {
 	return !globs_cover(importer->exclude, path, is_dir) &&
 	       (is_dir || included(importer, path, false));
-}
-
-int source_count_bytes(uint64_t *total, uint64_t size, uint64_t limit, const char *path,
-		       struct error *err)
-{
-	if (limit > 0 && size > limit - *total)
-		return error_set(err, ERROR_LIMIT,
-				 "entry '%s' is past the limit of %s on the expanded size", path,
-				 text_size(limit).text);
-	if (size > FILE_SIZE_MAX)
-		return error_set(err, ERROR_LIMIT, "entry '%s' is past the limit of %s on a file",
-				 path, text_size(FILE_SIZE_MAX).text);
-	*total += size;
-	return 0;
 }
 
 static void show_progress(const struct importer *importer)

@@ -24,11 +24,6 @@ struct source_report *importer_report(struct importer *importer);
 /* Whether a file is to be kept, or a directory may hold something that is. */
 bool importer_wants(const struct importer *importer, const char *path, bool is_dir);
 
-/* Adds `size` to `*total`; ERROR_LIMIT, naming `path`, past `limit` (0: none) or the largest file.
- */
-int source_count_bytes(uint64_t *total, uint64_t size, uint64_t limit, const char *path,
-		       struct error *err);
-
 /* A byte_sink_fn, whose context is the importer. */
 int importer_write(void *context, const void *data, uint64_t size, struct error *err);
 int importer_end_content(struct importer *importer, struct content *out, struct error *err);

@@ -1,9 +1,9 @@
 #include "store/source/outline.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "store/objects/tree_builder.h"
+#include "store/source/entry.h"
 #include "store/source/spool.h"
 
 /* The root is nobody's child or sibling, so its number also means "none". */
@@ -136,10 +136,8 @@ int outline_place(struct outline *outline, const char *path, bool is_dir, uint32
 		const bool is_parent = name[length] == '/';
 		const uint32_t child = *find_slot(outline, at, name, length);
 
-		if (child == ROOT && outline->count > outline->max_entries)
-			return error_set(err, ERROR_LIMIT,
-					 "entry '%s' is past the limit of %" PRIu64 " entries",
-					 path, outline->max_entries);
+		if (child == ROOT)
+			TRY(source_check_entries(outline->count, outline->max_entries, path, err));
 		at = child ? child : add_child(outline, at, name, length, is_parent || is_dir);
 		if (is_parent && !outline->nodes[at].is_dir)
 			return error_set(err, ERROR_UNSAFE_ENTRY,

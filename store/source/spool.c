@@ -62,7 +62,7 @@ static int flush(struct spool *spool, struct error *err)
 		spool->fd = create_file(spool->dir);
 	if (spool->fd < 0)
 		result = -errno;
-	else if (size > 0 && data[0] == 0 && memcmp(data, data + 1, size - 1) == 0)
+	else if (size == 0 || (data[0] == 0 && memcmp(data, data + 1, size - 1) == 0))
 		result = ftruncate(spool->fd, (off_t)spool_size(spool)) < 0 ? -errno : 0;
 	else
 		result = fd_write_at(spool->fd, data, size, spool->flushed);
@@ -77,6 +77,17 @@ int spool_add(struct spool *spool, const void *data, size_t size, struct error *
 {
 	buf_add(&spool->tail, data, size);
 	return spool->tail.size < SPOOL_BLOCK ? 0 : flush(spool, err);
+}
+
+int spool_sink(void *context, const void *data, uint64_t size, struct error *err)
+{
+	struct spool *spool = context;
+
+	if (data)
+		return spool_add(spool, data, size, err);
+	TRY(flush(spool, err));
+	spool->flushed += size;
+	return flush(spool, err);
 }
 
 int spool_read(struct spool *spool, uint64_t offset, size_t size, void *out, struct error *err)
@@ -107,6 +118,14 @@ int spool_send(struct spool *spool, uint64_t offset, uint64_t size, byte_sink_fn
 	return 0;
 }
 
+int spool_take_file(struct spool *spool, int *fd, struct error *err)
+{
+	TRY(flush(spool, err));
+	spool->flushed = 0;
+	*fd = TAKE_FD(spool->fd);
+	return 0;
+}
+
 static int copy_stream(const char *dir, const char *path, int in, int *fd, struct error *err)
 {
 	AUTO(spool) struct spool *spool = spool_new(dir);
@@ -118,8 +137,7 @@ static int copy_stream(const char *dir, const char *path, int in, int *fd, struc
 		buf_resize(&spool->tail, (size_t)got);
 		TRY(flush(spool, err));
 	}
-	*fd = TAKE_FD(spool->fd);
-	return 0;
+	return spool_take_file(spool, fd, err);
 }
 
 int spool_open_seekable(const char *dir, const char *path, int *fd, struct error *err)

@@ -22,8 +22,12 @@ int spool_read(struct spool *spool, uint64_t offset, size_t size, void *out, str
 /* Takes a run of a stream's bytes. NULL `data` stands for zeros. */
 typedef int byte_sink_fn(void *context, const void *data, uint64_t size, struct error *err);
 
+/* A byte_sink_fn, whose context is a spool. */
+int spool_sink(void *context, const void *data, uint64_t size, struct error *err);
 int spool_send(struct spool *spool, uint64_t offset, uint64_t size, byte_sink_fn *sink,
 	       void *context, struct error *err);
+/* Gives a file with all that was added, positioned at its start, and leaves the spool empty. */
+int spool_take_file(struct spool *spool, int *fd, struct error *err);
 
 /* Opens `path` ("-" is standard input) for reading and seeking; a pipe is first copied to `dir`. */
 int spool_open_seekable(const char *dir, const char *path, int *fd, struct error *err);
