@@ -10,6 +10,9 @@
 
 #include "store/records/session.h"
 
+/* ERROR_LIMIT unless `more` attachments would fit. It spares an upload; staging checks again. */
+int attachment_check_room(const struct session *session, size_t more, struct error *err);
+
 /*
  * Reads `fd` to its end into the store, and describes it under the cleaned `name`. ERROR_LIMIT and
  * ERROR_TYPE_REFUSED come from `settings`. The caller releases `out`.

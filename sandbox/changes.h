@@ -43,7 +43,7 @@ struct changes {
 	size_t count;
 	struct passed_path *passed;
 	size_t passed_count;
-	struct reading before; /* the two snapshots, kept open for reading content */
+	struct reading before; /* the two snapshots, open for reading unless they are the same */
 	struct reading after;
 };
 
@@ -54,6 +54,8 @@ int changes_find(struct repo *repo, const struct session_settings *settings,
 
 /* "added", "deleted" or "modified". */
 const char *change_status(const struct change *change);
+/* Of a file or link: whether both sides are there, with the same bytes. */
+bool change_keeps_content(const struct change *change);
 const char *pass_reason_name(enum pass_reason reason);
 /* Whether some filesystem would take `name` for .git. */
 bool name_is_git(const char *name);

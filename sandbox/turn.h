@@ -60,6 +60,9 @@ struct turn_report {
 };
 
 void turn_report_release(struct turn_report *report);
+/* Whether modules/ differs in any way from the turn's beginning, listed among the changes or not.
+ */
+bool turn_report_changed(const struct turn_report *report);
 /*
  * Ends turn `number`, or whichever is open for 0, and runs the turn-end hooks. Once the turn is
  * closed nothing fails any more. ERROR_NO_TURN.

@@ -396,16 +396,7 @@ static int find_label(struct repo *repo, const struct session *session, const ch
 		}
 		strvec_add(&labels, list.items[i].label);
 	}
-
-	const char *nearest = text_suggest(label, &labels);
-
-	if (nearest)
-		return error_set(err, ERROR_NOT_FOUND,
-				 "session '%s' has no checkpoint '%s'; did you mean '%s'?",
-				 session->name, label, nearest);
-	return error_set(err, ERROR_NOT_FOUND,
-			 "session '%s' has no checkpoint '%s'; see 'carrel checkpoint list %s'",
-			 session->name, label, session->name);
+	return session_report_missing(session, "checkpoint", label, &labels, err);
 }
 
 int history_resolve(struct repo *repo, const struct session *session, const char *text,

@@ -6,6 +6,7 @@
 #include "store/records/session_parts.h"
 #include "store/util/clock.h"
 #include "store/util/glob.h"
+#include "store/util/text.h"
 #include "store/version.h"
 
 /* A page or two of instructions; the note travels with every update during its turn. */
@@ -56,6 +57,19 @@ void session_free(struct session *session)
 const struct inputs *session_inputs(const struct session *session)
 {
 	return session->turn.open ? &session->turn.inputs : &session->staged;
+}
+
+int session_report_missing(const struct session *session, const char *what, const char *name,
+			   const struct strvec *known, struct error *err)
+{
+	const char *nearest = text_suggest(name, known);
+
+	if (nearest)
+		return error_set(err, ERROR_NOT_FOUND,
+				 "session '%s' has no %s '%s'; did you mean '%s'?", session->name,
+				 what, name, nearest);
+	return error_set(err, ERROR_NOT_FOUND, "session '%s' has no %s '%s'", session->name, what,
+			 name);
 }
 
 void turn_rules_release(struct turn_rules *rules)

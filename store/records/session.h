@@ -170,6 +170,10 @@ struct session *session_new_fork(const struct session *parent, const char *name,
 void session_free(struct session *session);
 DEFINE_AUTO(session, session_free)
 
+/* ERROR_NOT_FOUND for the session's `what` called `name`, with the nearest of `known`. */
+int session_report_missing(const struct session *session, const char *what, const char *name,
+			   const struct strvec *known, struct error *err);
+
 /* What mounts show: the open turn's inputs, or else the staged ones. */
 const struct inputs *session_inputs(const struct session *session);
 

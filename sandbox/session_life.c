@@ -1,0 +1,132 @@
+#include "sandbox/session_life.h"
+
+#include <string.h>
+
+#include "sandbox/hook.h"
+#include "sandbox/session_edit.h"
+#include "sandbox/turn.h"
+#include "store/records/history.h"
+#include "store/transfer.h"
+#include "store/util/text.h"
+
+int session_fork(struct repo *repo, const char *parent, const char *name, const char *at,
+		 struct session **out, struct error *err)
+{
+	AUTO(session) struct session *record = NULL;
+	struct checkpoint start = { 0 };
+
+	TRY(name_check("session", name, err));
+	TRY(session_load(repo, parent, &record, err));
+	if (at)
+		TRY(history_resolve(repo, record, at, &start, err));
+	else
+		TRY(work_capture(repo, parent, &start.id, err));
+
+	AUTO(session) struct session *fork = session_new_fork(record, name, &start.id);
+
+	TRY(session_create(repo, fork, err));
+	*out = TAKE(fork);
+	return 0;
+}
+
+static int set_archived(void *context, struct session *session, struct error *err)
+{
+	const bool *force = context;
+
+	/* Still open only if another host writes the session, and saves its work by itself. */
+	if (*force && session->turn.open)
+		TRY(history_end_turn(session, err));
+	TRY(history_check_no_turn(session, ", or pass --force", err));
+	session->archived = true;
+	return 0;
+}
+
+int session_archive(struct repo *repo, const char *name, bool force, struct strvec *warnings,
+		    struct error *err)
+{
+	AUTO(session) struct session *session = NULL;
+	RELEASE(turn_report) struct turn_report report = { 0 };
+
+	if (force)
+		TRY(session_load(repo, name, &session, err));
+	if (force && session->turn.open) {
+		const int result = turn_end(repo, name, session->turn.number, NULL, &report, err);
+
+		if (result < 0 && err->code != ERROR_LEASE_HELD && err->code != ERROR_NO_TURN)
+			return result;
+		strvec_extend(warnings, &report.warnings);
+	}
+	return session_publish(repo, name, set_archived, &force, NULL, err);
+}
+
+static int clear_archived(void *context, struct session *session, struct error *err)
+{
+	(void)context;
+	(void)err;
+	if (!session->archived)
+		return SESSION_UNCHANGED;
+	session->archived = false;
+	return 0;
+}
+
+int session_unarchive(struct repo *repo, const char *name, struct error *err)
+{
+	return session_publish(repo, name, clear_archived, NULL, NULL, err);
+}
+
+static int check_unused(void *context, struct session *session, struct error *err)
+{
+	struct repo *repo = context;
+	const struct lease *lease = &session->lease;
+
+	TRY(history_check_no_turn(session, ", or pass --force", err));
+	if (lease_is_held(repo, lease) && strcmp(lease->home.text, repo->home_id.text) != 0)
+		return error_set(err, ERROR_LEASE_HELD,
+				 "%s writes session '%s', with a lease until %s; unmount it there, "
+				 "or pass --force",
+				 lease->holder, session->name, text_time(lease->expires_ms).text);
+	return 0;
+}
+
+static int clear_mount(struct repo *repo, const char *name, bool force, struct strvec *warnings,
+		       struct error *err)
+{
+	RELEASE(mount_spec) struct mount_spec mount = { 0 };
+	struct mount_stopped stopped = { 0 };
+	int result = mount_find_writer(repo, name, &mount, err);
+
+	if (result < 0)
+		return err->code == ERROR_NOT_MOUNTED ? 0 : result;
+	if (!force)
+		return error_set(err, ERROR_BUSY,
+				 "session '%s' is mounted on %s; unmount it, or pass --force", name,
+				 mount.dir);
+	result = mount_stop(repo, mount.dir, hooks_run_mount, true, &stopped, err);
+	if (result < 0 && err->code != ERROR_UNSAVED && err->code != ERROR_NOT_MOUNTED)
+		return result;
+	if (stopped.warning[0])
+		strvec_add(warnings, stopped.warning);
+	return 0;
+}
+
+int session_remove(struct repo *repo, const char *name, bool force, struct strvec *warnings,
+		   struct error *err)
+{
+	AUTO(session) struct session *session = NULL;
+	const int loaded = session_load(repo, name, &session, err);
+
+	if (loaded < 0 && err->code == ERROR_CORRUPT && !force)
+		return error_wrap(err, loaded, "only --force deletes a damaged session");
+	if (loaded < 0 && err->code != ERROR_CORRUPT)
+		return loaded;
+	if (!force)
+		TRY(check_unused(repo, session, err));
+	TRY(clear_mount(repo, name, force, warnings, err));
+	TRY(session_delete(repo, name, force ? NULL : check_unused, repo, err));
+
+	if (session && transfer_drop_session(repo, session, err) < 0)
+		strvec_printf(warnings, "its URLs work until they expire: %s", err->message);
+	if (work_discard(repo, name, err) < 0)
+		strvec_printf(warnings, "its files in the home stay: %s", err->message);
+	return 0;
+}

@@ -1,0 +1,24 @@
+/* A session's life after its creation: forking, archiving and deleting it. */
+#pragma once
+
+#include "store/records/session.h"
+
+/*
+ * Creates `name` from `parent` at the checkpoint `at`, or from its present if that is NULL. It
+ * takes the settings and staged inputs as they are now, and copies no content.
+ */
+int session_fork(struct repo *repo, const char *parent, const char *name, const char *at,
+		 struct session **out, struct error *err);
+
+/* ERROR_TURN_OPEN unless forced, which ends the turn. What went wrong then is added to `warnings`.
+ */
+int session_archive(struct repo *repo, const char *name, bool force, struct strvec *warnings,
+		    struct error *err);
+int session_unarchive(struct repo *repo, const char *name, struct error *err);
+
+/*
+ * Removes the session from the store and this home. Unless forced: ERROR_BUSY while it is mounted
+ * here, ERROR_LEASE_HELD, ERROR_TURN_OPEN. What stays behind is added to `warnings`.
+ */
+int session_remove(struct repo *repo, const char *name, bool force, struct strvec *warnings,
+		   struct error *err);

@@ -1,0 +1,21 @@
+/* A session as the commands show it. */
+#pragma once
+
+#include "store/records/session.h"
+#include "store/util/text.h"
+#include "tools/cli/output.h"
+
+/* The members that a listing has too. */
+void session_encode_summary(cJSON *object, struct repo *repo, const struct session *session);
+/* An open turn's number, rules and frozen inputs. */
+void turn_encode_open(cJSON *object, const struct turn *turn);
+/* All of `session show --json`, but for what this home holds. */
+void session_encode_details(cJSON *object, struct repo *repo, const struct session *session);
+
+/* "archived", "in turn 3" or "idle". */
+struct short_text session_state(const struct session *session);
+/* Adds the session's details to a table of two columns. */
+void session_describe(struct columns *table, struct repo *repo, const struct session *session);
+
+/* Prints each warning, and lists them in the result's "warnings". */
+void output_warnings(struct invocation *call, const struct strvec *warnings);
