@@ -1,0 +1,18 @@
+/* cmocka with the headers that it needs before it, and a directory for a test to work in. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+/* The test runs in a new, empty working directory, whose path is its state. */
+#define unit_test_in_dir(test) cmocka_unit_test_setup_teardown(test, unit_dir_enter, unit_dir_leave)
+int unit_dir_enter(void **state);
+int unit_dir_leave(void **state);
+
+void unit_write_file(const char *path, const char *text);
+/* Fails the test, showing both, unless `text` holds `part`. */
+void unit_assert_contains(const char *text, const char *part);
