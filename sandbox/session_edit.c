@@ -35,6 +35,46 @@ int session_publish(struct repo *repo, const char *name, session_change_fn *chan
 	return 0;
 }
 
+struct check {
+	struct snapshot *snapshot;
+	int result;
+	struct error err;
+};
+
+static void run_check(void *argument)
+{
+	struct check *check = argument;
+
+	check->result = snapshot_check(check->snapshot, &check->err);
+}
+
+int session_hold(struct repo *repo, struct pin *pin, const struct hash *ids, size_t count,
+		 struct error *err)
+{
+	int result = 0;
+
+	if (count == 0)
+		return 0;
+	TRY(pin_hold(pin, ids, count, err));
+
+	AUTO_FREE struct check *checks = xcalloc(count, sizeof(*checks));
+	AUTO(pool) struct pool *pool = pool_new(LOOKUP_THREADS);
+
+	for (size_t i = 0; i < count; i++) {
+		checks[i].snapshot = snapshot_open(repo, &ids[i]);
+		pool_submit(pool, run_check, &checks[i]);
+	}
+	pool_drain(pool);
+	for (size_t i = 0; i < count; i++) {
+		if (result == 0 && checks[i].result < 0) {
+			result = checks[i].result;
+			*err = checks[i].err;
+		}
+		snapshot_close(checks[i].snapshot);
+	}
+	return result;
+}
+
 /* A reference on its way to a snapshot. */
 struct lookup {
 	struct repo *repo;
@@ -47,11 +87,13 @@ struct lookups {
 	struct lookup *items;
 	size_t count;
 	struct pool *pool;
+	struct pin *pin;
 };
 
 static void lookups_release(struct lookups *lookups)
 {
 	pool_free(lookups->pool);
+	pin_free(lookups->pin);
 	for (size_t i = 0; i < lookups->count; i++)
 		reference_release(&lookups->items[i].reference);
 	free(lookups->items);
@@ -128,6 +170,20 @@ static int lookups_start(struct repo *repo, const struct session_edit *edit,
 	for (size_t i = 0; i < edit->references.count; i++)
 		pool_submit(lookups->pool, run_lookup, &lookups->items[i]);
 	return 0;
+}
+
+/* Their names may be moved or deleted at any time, so this comes just before the record is written.
+ */
+static int lookups_hold(struct repo *repo, struct lookups *lookups, struct error *err)
+{
+	AUTO_FREE struct hash *ids = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < lookups->count; i++)
+		if (lookups->items[i].reference.source)
+			*ARRAY_PUSH(ids, count) = lookups->items[i].reference.summary.id;
+	lookups->pin = pin_new(repo);
+	return session_hold(repo, lookups->pin, ids, count, err);
 }
 
 /* The drafts come last in the list, so a mistyped name is reported before any of them is read. */
@@ -218,18 +274,15 @@ static int seed_modules(struct repo *repo, const struct session_edit *edit,
 	return source_import(repo, edit->modules, &options, out, err);
 }
 
-/* An empty tree is written while the names are looked up; a real one only if all else is sound. */
+/* A source may take long to read, so whatever else can fail comes first. */
 static int gather(struct repo *repo, const struct session *blank, const struct session_edit *edit,
 		  struct lookups *lookups, struct source_report *seeded, struct error *err)
 {
 	AUTO(session) struct session *existing = NULL;
 
 	TRY(lookups_start(repo, edit, lookups, err));
-	if (!edit->modules) {
-		TRY(seed_modules(repo, edit, &blank->settings, seeded, err));
-		return lookups_finish(repo, lookups, err);
-	}
-	TRY(session_find(repo, blank->name, &existing, err));
+	if (edit->modules)
+		TRY(session_find(repo, blank->name, &existing, err));
 	if (existing)
 		return session_refuse_existing(blank->name, err);
 	TRY(lookups_finish(repo, lookups, err));
@@ -249,6 +302,7 @@ int session_edit_create(struct repo *repo, const char *name, const struct sessio
 	TRY(gather(repo, session, edit, &lookups, &report, err));
 	session->head.id = report.summary.id;
 	TRY(apply_edit(&application, session, err));
+	TRY(lookups_hold(repo, &lookups, err));
 	TRY(session_create(repo, session, err));
 	if (out)
 		*out = TAKE(session);
@@ -265,6 +319,7 @@ int session_edit_apply(struct repo *repo, const char *name, const struct session
 
 	TRY(lookups_start(repo, edit, &lookups, err));
 	TRY(lookups_finish(repo, &lookups, err));
+	TRY(lookups_hold(repo, &lookups, err));
 	return session_publish(repo, name, apply_edit, &application, out, err);
 }
 

@@ -1,6 +1,7 @@
 /* Creating a session, and changing its settings and references, from what an operator asks for. */
 #pragma once
 
+#include "store/objects/pin.h"
 #include "store/records/session.h"
 #include "store/source/source.h"
 
@@ -26,6 +27,10 @@ int session_edit_create(struct repo *repo, const char *name, const struct sessio
 /* Applies all of the edit or none, and refreshes mounts. `out` may be NULL. */
 int session_edit_apply(struct repo *repo, const char *name, const struct session_edit *edit,
 		       struct session **out, struct error *err);
+
+/* Keeps others' snapshots from gc until a record names them. ERROR_NOT_FOUND if it is too late. */
+int session_hold(struct repo *repo, struct pin *pin, const struct hash *ids, size_t count,
+		 struct error *err);
 
 /* session_update, after which this home's mounts show the change. */
 int session_publish(struct repo *repo, const char *name, session_change_fn *change, void *context,

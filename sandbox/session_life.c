@@ -9,21 +9,35 @@
 #include "store/transfer.h"
 #include "store/util/text.h"
 
+int session_find_state(struct repo *repo, const struct session *session, const char *at,
+		       struct hash *out, struct error *err)
+{
+	struct checkpoint checkpoint;
+
+	if (!at)
+		return work_capture(repo, session->name, out, err);
+	TRY(history_resolve(repo, session, at, &checkpoint, err));
+	*out = checkpoint.id;
+	return 0;
+}
+
 int session_fork(struct repo *repo, const char *parent, const char *name, const char *at,
 		 struct session **out, struct error *err)
 {
 	AUTO(session) struct session *record = NULL;
-	struct checkpoint start = { 0 };
+	AUTO(pin) struct pin *pin = pin_new(repo);
+	AUTO_FREE struct hash *ids = NULL;
+	size_t count = 0;
+	struct hash start;
 
 	TRY(name_check("session", name, err));
 	TRY(session_load(repo, parent, &record, err));
-	if (at)
-		TRY(history_resolve(repo, record, at, &start, err));
-	else
-		TRY(work_capture(repo, parent, &start.id, err));
+	TRY(session_find_state(repo, record, at, &start, err));
 
-	AUTO(session) struct session *fork = session_new_fork(record, name, &start.id);
+	AUTO(session) struct session *fork = session_new_fork(record, name, &start);
 
+	TRY(session_roots(repo, fork, &ids, &count, err));
+	TRY(session_hold(repo, pin, ids, count, err));
 	TRY(session_create(repo, fork, err));
 	*out = TAKE(fork);
 	return 0;

@@ -3,6 +3,10 @@
 
 #include "store/records/session.h"
 
+/* The snapshot of the checkpoint `at`, as people type it, or of the present if that is NULL. */
+int session_find_state(struct repo *repo, const struct session *session, const char *at,
+		       struct hash *out, struct error *err);
+
 /*
  * Creates `name` from `parent` at the checkpoint `at`, or from its present if that is NULL. It
  * takes the settings and staged inputs as they are now, and copies no content.

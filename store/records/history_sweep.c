@@ -79,14 +79,3 @@ int history_sweep(struct repo *repo, bool dry_run, uint64_t *removed, struct err
 	*removed = count;
 	return 0;
 }
-
-int history_delete(struct repo *repo, const struct random_id *id, struct error *err)
-{
-	AUTO_FREE char *prefix = xasprintf(HISTORY_PREFIX "%s/", id->text);
-	RELEASE(strvec) struct strvec keys = { 0 };
-
-	TRY(backend_list(repo->backend, prefix, collect_key, &keys, err));
-	for (size_t i = 0; i < keys.count; i++)
-		TRY(backend_delete(repo->backend, keys.items[i], err));
-	return 0;
-}

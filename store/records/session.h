@@ -215,8 +215,8 @@ int session_update(struct repo *repo, const char *name, session_change_fn *chang
 		   struct session **out, struct error *err);
 
 /*
- * Removes the record and its history, if `check` (which may be NULL) has no objection. The session
- * is archived first, in one step with the check, so no turn can begin in between. Without a
+ * Removes the record, leaving its pages to gc, if `check` (which may be NULL) has no objection. The
+ * session is archived first, in one step with the check, so no turn can begin in between. Without a
  * check, a damaged record is removed too.
  */
 int session_delete(struct repo *repo, const char *name, session_change_fn *check, void *context,

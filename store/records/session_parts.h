@@ -25,8 +25,6 @@ int history_decode(const cJSON *document, struct session *session, struct error 
 int history_settle(struct repo *repo, struct session *session, struct error *err);
 /* Whether `page`, the last part of a key under history/ID/, can never be read again. */
 bool history_page_dropped(const struct session *session, const char *page);
-/* Removes the pages of a session that is gone. */
-int history_delete(struct repo *repo, const struct random_id *id, struct error *err);
 
 /* session_decode, but a fault keeps its own code: the caller may be at fault, not the store. */
 int session_decode_parts(const cJSON *document, struct session **out, struct error *err);

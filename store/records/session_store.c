@@ -309,20 +309,15 @@ int session_delete(struct repo *repo, const char *name, session_change_fn *check
 {
 	RELEASE(queue_place) struct queue_place place = { .fd = -1 };
 	struct closing closing = { check, context };
-	AUTO(session) struct session *session = NULL;
 	AUTO_FREE char *key = record_key(name);
 
 	TRY(queue_join(repo, name, &place, err));
 
-	const int result = update_queued(repo, name, close_session, &closing, &session, err);
+	const int result = update_queued(repo, name, close_session, &closing, NULL, err);
 
 	if (result < 0 && (check || err->code != ERROR_CORRUPT))
 		return result;
-	TRY(backend_delete(repo->backend, key, err));
-	/* The session is gone either way, and gc removes pages that are left. */
-	if (session && history_delete(repo, &session->id, err) < 0)
-		log_warning(repo->log, "the history of session %s stays: %s", name, err->message);
-	return 0;
+	return backend_delete(repo->backend, key, err);
 }
 
 struct load {
