@@ -5,6 +5,9 @@
 #include <string.h>
 #include <sys/queue.h>
 
+/* An idle daemon gives back the threads, and their stacks, that a burst of work needed. */
+#define IDLE_SECONDS 3
+
 struct job {
 	void (*run)(void *argument);
 	void *argument;
@@ -14,13 +17,15 @@ struct job {
 struct pool {
 	pthread_mutex_t lock;
 	pthread_cond_t work;
-	pthread_cond_t drained;
+	pthread_cond_t settled; /* `unfinished` or `thread_count` has reached 0 */
 	STAILQ_HEAD(, job) queue;
 	size_t unfinished; /* queued or running */
 	bool closing;
 	unsigned max_threads;
 	unsigned thread_count;
-	pthread_t *threads;
+	/* Each thread that leaves joins the one that left before it, and pool_free the last. */
+	pthread_t last_left;
+	bool any_left;
 };
 
 struct pool *pool_new(unsigned max_threads)
@@ -29,20 +34,22 @@ struct pool *pool_new(unsigned max_threads)
 
 	pthread_mutex_init(&pool->lock, NULL);
 	pthread_cond_init(&pool->work, NULL);
-	pthread_cond_init(&pool->drained, NULL);
+	pthread_cond_init(&pool->settled, NULL);
 	STAILQ_INIT(&pool->queue);
 	pool->max_threads = MAX(max_threads, 1);
-	pool->threads = xcalloc(pool->max_threads, sizeof(*pool->threads));
 	return pool;
 }
 
-/* NULL when the pool closes. */
+/* With the lock held. NULL when the pool closes or has had no work for a while. */
 static struct job *take_job(struct pool *pool)
 {
-	LOCK_SCOPE(&pool->lock);
+	struct timespec deadline;
+	int waited = 0;
 
-	while (STAILQ_EMPTY(&pool->queue) && !pool->closing)
-		pthread_cond_wait(&pool->work, &pool->lock);
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += IDLE_SECONDS;
+	while (STAILQ_EMPTY(&pool->queue) && !pool->closing && waited != ETIMEDOUT)
+		waited = pthread_cond_timedwait(&pool->work, &pool->lock, &deadline);
 
 	struct job *job = STAILQ_FIRST(&pool->queue);
 
@@ -55,26 +62,39 @@ static void *serve(void *argument)
 {
 	struct pool *pool = argument;
 
+	pthread_mutex_lock(&pool->lock);
 	for (struct job *job; (job = take_job(pool));) {
+		pthread_mutex_unlock(&pool->lock);
 		job->run(job->argument);
 		free(job);
-
-		LOCK_SCOPE(&pool->lock);
+		pthread_mutex_lock(&pool->lock);
 		if (--pool->unfinished == 0)
-			pthread_cond_broadcast(&pool->drained);
+			pthread_cond_broadcast(&pool->settled);
 	}
+
+	const pthread_t previous = pool->last_left;
+	const bool has_previous = pool->any_left;
+
+	pool->last_left = pthread_self();
+	pool->any_left = true;
+	if (--pool->thread_count == 0)
+		pthread_cond_broadcast(&pool->settled);
+	pthread_mutex_unlock(&pool->lock);
+	if (has_previous)
+		pthread_join(previous, NULL);
 	return NULL;
 }
 
 static void start_thread(struct pool *pool)
 {
+	pthread_t thread;
 	sigset_t all;
 	sigset_t before;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	const int failure = pthread_create(&pool->threads[pool->thread_count], NULL, serve, pool);
+	const int failure = pthread_create(&thread, NULL, serve, pool);
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!failure) {
@@ -104,7 +124,7 @@ void pool_drain(struct pool *pool)
 	LOCK_SCOPE(&pool->lock);
 
 	while (pool->unfinished)
-		pthread_cond_wait(&pool->drained, &pool->lock);
+		pthread_cond_wait(&pool->settled, &pool->lock);
 }
 
 void pool_free(struct pool *pool)
@@ -115,12 +135,13 @@ void pool_free(struct pool *pool)
 	pthread_mutex_lock(&pool->lock);
 	pool->closing = true;
 	pthread_cond_broadcast(&pool->work);
+	while (pool->thread_count)
+		pthread_cond_wait(&pool->settled, &pool->lock);
 	pthread_mutex_unlock(&pool->lock);
-	for (unsigned i = 0; i < pool->thread_count; i++)
-		pthread_join(pool->threads[i], NULL);
-	pthread_cond_destroy(&pool->drained);
+	if (pool->any_left)
+		pthread_join(pool->last_left, NULL);
+	pthread_cond_destroy(&pool->settled);
 	pthread_cond_destroy(&pool->work);
 	pthread_mutex_destroy(&pool->lock);
-	free(pool->threads);
 	free(pool);
 }

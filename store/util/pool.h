@@ -1,4 +1,7 @@
-/* Threads that run jobs in order of arrival. They start on demand and block every signal. */
+/*
+ * Threads that run jobs in order of arrival. They start on demand, block every signal, and end when
+ * they have been idle for some seconds.
+ */
 #pragma once
 
 #include "store/util/mem.h"
