@@ -1,13 +1,17 @@
 #include "store/backend/backend.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "store/backend/driver.h"
 #include "store/util/clock.h"
+#include "store/util/file.h"
 #include "store/util/text.h"
 
 /* How long a pause may overlook a cancellation. */
 #define PAUSE_STEP_MS INT64_C(50)
+/* Large enough that the wait for each reply is a small part of its time. */
+#define FILE_STEP (16 * MIB)
 
 int backend_open(const char *location, int64_t timeout_ms, struct log *log, struct backend **out,
 		 struct error *err)
@@ -69,6 +73,36 @@ int backend_get(struct backend *backend, const struct backend_get *get, struct b
 	return count_failure(backend, result);
 }
 
+int backend_get_file(struct backend *backend, const char *key, uint64_t limit, int fd,
+		     struct error *err)
+{
+	RELEASE(buf) struct buf block = { 0 };
+	struct backend_tag first = { "" };
+	struct backend_tag tag;
+	struct backend_get get = { .key = key, .length = FILE_STEP, .tag = &tag };
+
+	/* Steps overlap by a byte, so that none is past the end, where S3 gives no tag. */
+	for (;; get.offset += FILE_STEP - 1) {
+		const size_t seen = get.offset ? 1 : 0;
+		int result;
+
+		TRY(backend_get(backend, &get, &block, err));
+		if (!seen)
+			first = tag;
+		if (strcmp(first.text, tag.text) != 0 || block.size < seen)
+			return error_set(err, ERROR_CONFLICT, "%s was replaced while it was read",
+					 key);
+		if (get.offset + block.size > limit)
+			return error_set(err, ERROR_LIMIT, "%s is larger than %s", key,
+					 text_size(limit).text);
+		result = fd_write(fd, buf_string(&block) + seen, block.size - seen);
+		if (result < 0)
+			return error_errno(err, result, "cannot keep a copy of %s", key);
+		if (block.size < FILE_STEP)
+			return 0;
+	}
+}
+
 int backend_put(struct backend *backend, const struct backend_put *put, struct error *err)
 {
 	TRY(backend_check_cancelled(backend, err));
@@ -121,6 +155,11 @@ int backend_presign(struct backend *backend, const struct backend_presign *presi
 		    struct backend_url *out, struct error *err)
 {
 	return backend->driver->presign(backend, presign, out, err);
+}
+
+int backend_credentials(struct backend *backend, char **out_origin, struct error *err)
+{
+	return backend->driver->credentials(backend, out_origin, err);
 }
 
 void backend_cancel(struct backend *backend)

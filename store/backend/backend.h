@@ -24,7 +24,7 @@ struct backend_get {
 	/* 0: to the end, but ERROR_LIMIT past `limit` bytes. A range is cut short at the end. */
 	uint64_t length;
 	uint64_t limit;
-	struct backend_tag *tag; /* set if not NULL; only for whole objects */
+	struct backend_tag *tag; /* set if not NULL; that of a range is no use as a condition */
 };
 
 struct backend_put {
@@ -35,6 +35,8 @@ struct backend_put {
 	bool if_absent;
 	const struct backend_tag *if_tag;
 	struct backend_tag *tag; /* set if not NULL */
+	/* Skips a directory's syncs: after a power loss the key may be old, missing or empty. */
+	bool transient;
 };
 
 struct backend_item {
@@ -63,6 +65,9 @@ DEFINE_AUTO(backend, backend_close)
 /* Replaces the content of `out`. */
 int backend_get(struct backend *backend, const struct backend_get *get, struct buf *out,
 		struct error *err);
+/* Writes one version of a key to `fd`, in bounded memory; ERROR_LIMIT past `limit` bytes. */
+int backend_get_file(struct backend *backend, const char *key, uint64_t limit, int fd,
+		     struct error *err);
 /* Atomic, and durable when it returns. */
 int backend_put(struct backend *backend, const struct backend_put *put, struct error *err);
 /* Stores a file of any size, from its start, in bounded memory. */
@@ -94,6 +99,8 @@ bool backend_is_remote(const struct backend *backend);
 /* Only for a remote store. The same arguments and credentials give the same URL. */
 int backend_presign(struct backend *backend, const struct backend_presign *presign,
 		    struct backend_url *out, struct error *err);
+/* Only for a remote store: loads the credentials, and says where from. The caller frees that. */
+int backend_credentials(struct backend *backend, char **out_origin, struct error *err);
 
 /* Makes the calls under way, and all later ones, end soon with ERROR_INTERRUPTED. */
 void backend_cancel(struct backend *backend);

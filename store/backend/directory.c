@@ -131,7 +131,11 @@ static int directory_get(struct backend *backend, const struct backend_get *get,
 	if (got < 0)
 		return directory_fail(backend, (int)got, "read", get->key, err);
 	buf_resize(out, (size_t)got);
-	if (get->tag)
+	if (get->tag && (get->offset || get->length))
+		directory_tag((const uint64_t[]){ st.st_ino, (uint64_t)st.st_mtim.tv_sec,
+						  (uint64_t)st.st_mtim.tv_nsec },
+			      3 * sizeof(uint64_t), get->tag);
+	else if (get->tag)
 		directory_tag(buf_string(out), out->size, get->tag);
 	return 0;
 }

@@ -241,13 +241,13 @@ static int staged_publish(struct staged *staged, const struct backend_put *put, 
 {
 	int result;
 
-	if (fdatasync(staged->fd) < 0)
+	if (!put->transient && fdatasync(staged->fd) < 0)
 		return staged_fail(staged, errno, err);
 	TRY(staged_rename(staged, put, err));
 	free(TAKE(staged->path));
 	/* The lock is now the key's, and the next writer need not wait for the sync. */
 	flock(staged->fd, LOCK_UN);
-	result = sync_parent(staged->root, staged->key);
+	result = put->transient ? 0 : sync_parent(staged->root, staged->key);
 	return result < 0 ? staged_fail(staged, result, err) : 0;
 }
 

@@ -19,7 +19,8 @@ struct backend_driver {
 	int (*remove)(struct backend *backend, const char *key, struct error *err);
 	int (*list)(struct backend *backend, const char *prefix, backend_visit_fn *visit,
 		    void *context, struct error *err);
-	/* NULL where the store serves no URLs. */
+	/* These two are NULL unless the store is remote. */
+	int (*credentials)(struct backend *backend, char **out_origin, struct error *err);
 	int (*presign)(struct backend *backend, const struct backend_presign *presign,
 		       struct backend_url *out, struct error *err);
 	/* Frees all but `identity` and the struct itself. */

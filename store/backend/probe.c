@@ -45,26 +45,31 @@ static int try_conditions(struct backend *backend, const char *key, struct error
 	return expect(backend, replace, "replaced twice", -ESTALE, err);
 }
 
-int probe_conditional_writes(struct backend *backend, struct error *err)
+static char *verdict_path(const struct repo *repo)
 {
-	AUTO_FREE char *key = xasprintf("probe/%s", random_id().text);
-	const int result = try_conditions(backend, key, err);
+	return xasprintf("%s/" VERDICT_FILE, repo->state_dir);
+}
+
+int probe_store(struct repo *repo, struct error *err)
+{
+	AUTO_FREE char *key = xasprintf(PROBE_PREFIX "%s", random_id().text);
+	AUTO_FREE char *path = verdict_path(repo);
+	const int result = try_conditions(repo->backend, key, err);
+	const char *verdict = result == 0 ? VERDICT_KEPT : VERDICT_IGNORED;
 	struct error ignored;
 
-	if (result == 0)
-		return backend_delete(backend, key, err);
-	if (err->code == ERROR_UNSUPPORTED)
-		(void)backend_delete(backend, key, &ignored);
+	if (result < 0 && err->code != ERROR_UNSUPPORTED)
+		return result;
+	(void)file_replace(AT_FDCWD, path, verdict, strlen(verdict), FILE_VOLATILE, &ignored);
+	TRY(backend_delete(repo->backend, key, result < 0 ? &ignored : err));
 	return result;
 }
 
 int probe_store_once(struct repo *repo, struct error *err)
 {
-	AUTO_FREE char *path = xasprintf("%s/" VERDICT_FILE, repo->state_dir);
+	AUTO_FREE char *path = verdict_path(repo);
 	RELEASE(buf) struct buf known = { 0 };
-	const char *verdict;
 	struct error ignored;
-	int result;
 
 	if (!backend_is_remote(repo->backend))
 		return 0;
@@ -73,12 +78,5 @@ int probe_store_once(struct repo *repo, struct error *err)
 		return 0;
 	if (text_equal(known.data, VERDICT_IGNORED))
 		return fail_ignored(repo->backend, err);
-	result = probe_conditional_writes(repo->backend, err);
-	if (result < 0 && err->code != ERROR_UNSUPPORTED)
-		return result;
-	verdict = result == 0 ? VERDICT_KEPT : VERDICT_IGNORED;
-	if (dir_make(AT_FDCWD, repo->state_dir, 0700, &ignored) == 0)
-		(void)file_replace(AT_FDCWD, path, verdict, strlen(verdict), FILE_VOLATILE,
-				   &ignored);
-	return result;
+	return probe_store(repo, err);
 }

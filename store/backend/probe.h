@@ -3,10 +3,15 @@
 
 #include "store/repo.h"
 
-/* Tries them under probe/. ERROR_UNSUPPORTED if the store cannot keep two writers apart. */
-int probe_conditional_writes(struct backend *backend, struct error *err);
+#define PROBE_PREFIX "probe/"
+
 /*
- * The same for S3, remembered for this home and store, so that only the first call sends requests.
- * Pass ERROR_UNSUPPORTED on as a warning. Any other failure is left for the next request to meet.
+ * Tries them under that prefix, and notes the verdict in the home. ERROR_UNSUPPORTED if the store
+ * cannot keep two writers apart.
+ */
+int probe_store(struct repo *repo, struct error *err);
+/*
+ * The same for S3, unless this home has a verdict already. Pass ERROR_UNSUPPORTED on as a warning.
+ * Any other failure is left for the next request to meet.
  */
 int probe_store_once(struct repo *repo, struct error *err);

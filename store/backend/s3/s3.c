@@ -290,6 +290,16 @@ static int s3_presign(struct backend *backend, const struct backend_presign *pre
 	return 0;
 }
 
+static int s3_credentials(struct backend *backend, char **out_origin, struct error *err)
+{
+	RELEASE(credentials) struct credentials credentials = { 0 };
+
+	TRY(keyring_get(((struct s3 *)backend)->keyring, backend_now_ms(backend), &credentials,
+			err));
+	*out_origin = TAKE(credentials.origin);
+	return 0;
+}
+
 static void s3_release(struct backend *backend)
 {
 	struct s3 *s3 = (struct s3 *)backend;
@@ -309,6 +319,7 @@ int s3_backend_open(const char *location, struct backend **out, struct error *er
 		.stat = s3_stat,
 		.remove = s3_remove,
 		.list = s3_list,
+		.credentials = s3_credentials,
 		.presign = s3_presign,
 		.release = s3_release,
 	};
