@@ -1,0 +1,78 @@
+#include <signal.h>
+
+#include "store/url.h"
+#include "tools/cli/output.h"
+#include "tools/serve/listener.h"
+#include "tools/serve/server.h"
+
+#define UPLOAD_SIZE_DEFAULT GIB
+#define CONNECTIONS_DEFAULT 64
+#define IDLE_DEFAULT_MS (30 * SECOND_MS)
+/* Each connection is a thread. */
+#define CONNECTIONS_MAX 10000
+
+static int parse_limits(const struct invocation *call, struct server_limits *out, struct error *err)
+{
+	uint64_t connections = CONNECTIONS_DEFAULT;
+	int64_t idle_ms = IDLE_DEFAULT_MS;
+
+	out->upload_size = UPLOAD_SIZE_DEFAULT;
+	TRY(option_size(call, "max-upload-size", &out->upload_size, err));
+	TRY(option_count(call, "max-connections", &connections, err));
+	TRY(option_duration(call, "idle-timeout", &idle_ms, err));
+	if (connections < 1 || connections > CONNECTIONS_MAX)
+		return error_set(err, ERROR_USAGE, "--max-connections must be from 1 to %d",
+				 CONNECTIONS_MAX);
+	if (idle_ms < SECOND_MS || idle_ms > DAY_MS)
+		return error_set(err, ERROR_USAGE, "--idle-timeout must be from 1s to 1d");
+	out->connections = (unsigned)connections;
+	out->idle_seconds = (unsigned)howmany(idle_ms, SECOND_MS);
+	return 0;
+}
+
+static int run_serve(struct invocation *call, struct error *err)
+{
+	const char *address = option_value(call, "listen");
+	AUTO(server) struct server *server = NULL;
+	AUTO_CLOSE int listener = -1;
+	AUTO_CLOSE int announcement = -1;
+	AUTO_FREE char *url = NULL;
+	struct server_limits limits;
+	struct repo *repo = NULL;
+	sigset_t stop;
+	int received;
+
+	TRY(parse_limits(call, &limits, err));
+	TRY(listener_open(address ? address : SERVE_DEFAULT_ADDRESS, &listener, &url, err));
+	TRY(invocation_repo(call, REPO_READ, &repo, err));
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGINT);
+	sigaddset(&stop, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &stop, NULL);
+	(void)signal(SIGPIPE, SIG_IGN);
+	TRY(server_start(repo, listener, &limits, &server, err));
+	(void)TAKE_FD(listener);
+	TRY(url_announce_server(repo, url, &announcement, err));
+
+	json_add_string(call->result, "url", url);
+	output_result(call);
+	output_line(call, "%s", url);
+	sigwait(&stop, &received);
+	return 0;
+}
+
+const struct command command_serve = {
+	.name = "serve",
+	.summary = "answer the URLs that 'carrel url' signs",
+	.options =
+		(const struct option_spec[]){
+			{ "listen", "ADDRESS",
+			  "HOST:PORT or a port (default " SERVE_DEFAULT_ADDRESS ")", false },
+			{ "max-upload-size", "SIZE", "refuse a larger upload (default 1G)", false },
+			{ "max-connections", "N", "serve no more clients at once (default 64)",
+			  false },
+			{ "idle-timeout", "DURATION", "drop a silent client (default 30s)", false },
+			{ 0 },
+		},
+	.run = run_serve,
+};
