@@ -3,15 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "sandbox/env.h"
+#include "sandbox/config/env.h"
+#include "sandbox/config/host_path.h"
 #include "sandbox/hook_place.h"
-#include "sandbox/host_path.h"
 #include "store/util/file.h"
 #include "store/util/process.h"
 #include "store/util/text.h"
-
-/* Lists the hooks that are waiting for this process, each as " EVENT:SESSION ". */
-#define STACK_VARIABLE "CARREL_HOOK_STACK"
 
 /* The first are in the order of enum mount_event, the last in that of enum turn_event. */
 static const char *const events[] = {
@@ -115,7 +112,7 @@ int hooks_collect(const struct settings *settings, const struct strvec *flags, c
 
 static const char *hook_stack(void)
 {
-	const char *stack = getenv(STACK_VARIABLE);
+	const char *stack = getenv(HOOK_STACK_VARIABLE);
 
 	return stack ? stack : "";
 }
@@ -190,7 +187,7 @@ static int run_occasion(const struct settings *settings, const struct occasion *
 	env_set(&env, "CARREL_SESSION", "%s", occasion->session);
 	env_set(&env, "CARREL_HOME", "%s", settings->home);
 	env_set(&env, "CARREL_STORE", "%s", occasion->store);
-	env_set(&env, STACK_VARIABLE, "%s%s", hook_stack(), entry);
+	env_set(&env, HOOK_STACK_VARIABLE, "%s%s", hook_stack(), entry);
 	for (size_t i = 0; i < occasion->paths.count && !(result < 0 && occasion->vetoes); i++) {
 		char *path = occasion->paths.items[i];
 		struct error failure;

@@ -41,5 +41,8 @@ struct turn_facts {
 int hooks_run_turn(struct repo *repo, const cJSON *hooks, enum turn_event event,
 		   const struct turn_facts *facts, struct error *err);
 
+/* Lists the hooks that are waiting for this process, each as " EVENT:SESSION ". */
+#define HOOK_STACK_VARIABLE "CARREL_HOOK_STACK"
+
 /* Whether this process was started by a hook of `session`, whose caller is waiting for it. */
 bool hooks_running_for(const char *session);

@@ -14,7 +14,7 @@
 #include "sandbox/exec/descendants.h"
 #include "sandbox/exec/frame.h"
 #include "sandbox/exec/runner.h"
-#include "sandbox/socket.h"
+#include "sandbox/exec/socket.h"
 #include "store/util/clock.h"
 
 struct init {

@@ -1,8 +1,7 @@
-#include "sandbox/env.h"
+#include "sandbox/config/env.h"
 
 #include <ctype.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static void remove_named(struct strvec *env, const char *name, size_t length)
@@ -32,8 +31,7 @@ void env_set(struct strvec *env, const char *name, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&value, format, arguments) < 0)
-		abort();
+	value = xvasprintf(format, arguments);
 	va_end(arguments);
 	env_remove(env, name);
 	strvec_printf(env, "%s=%s", name, value);

@@ -1,8 +1,8 @@
-#include "sandbox/env_file.h"
+#include "sandbox/config/env_file.h"
 
 #include <string.h>
 
-#include "sandbox/env.h"
+#include "sandbox/config/env.h"
 #include "store/util/file.h"
 #include "store/util/text.h"
 

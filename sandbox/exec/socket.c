@@ -1,4 +1,4 @@
-#include "sandbox/socket.h"
+#include "sandbox/exec/socket.h"
 
 #include <fcntl.h>
 #include <stdio.h>

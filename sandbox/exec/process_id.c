@@ -1,4 +1,4 @@
-#include "sandbox/process_id.h"
+#include "sandbox/exec/process_id.h"
 
 #include <limits.h>
 #include <poll.h>
