@@ -60,7 +60,7 @@ need_archive() {
 
 # object KEY [CURL_OPTION...]: one request, through the relay.
 object() {
-	MINIO_URL=$AWS_ENDPOINT_URL s3_curl "$S3_BUCKET/$1" --header Expect: "${@:2}"
+	MINIO_URL=$AWS_ENDPOINT_URL s3_curl "$S3_BUCKET/$1" --expect100-timeout 0.001 "${@:2}"
 }
 
 start_s3() {
