@@ -33,20 +33,26 @@ rm -f '$(DESTDIR)$(3)'
 
 endef
 
+# The names that mount(8) and umount(8) look for. They are links, since the programs find each other
+# by lying side by side.
+ifneq ($(SBINDIR),$(BINDIR))
+HELPER_LINKS = mount.carrel
+endif
+HELPER_LINKS += umount.fuse.carrel
+
 .PHONY: install uninstall deb
 
-# The programs find each other by lying side by side, so the mount helper gets only a link.
 install: all
 	$(call each_file,install_file)
 	sed -i 's|@BINDIR@|$(BINDIR)|g' '$(DESTDIR)$(SYSTEMD_UNIT_DIR)/carrel@.service'
-ifneq ($(SBINDIR),$(BINDIR))
 	$(INSTALL) -d '$(DESTDIR)$(SBINDIR)'
-	ln -sfr '$(DESTDIR)$(BINDIR)/mount.carrel' '$(DESTDIR)$(SBINDIR)/mount.carrel'
-endif
+	for name in $(HELPER_LINKS); do \
+		ln -sfr '$(DESTDIR)$(BINDIR)/mount.carrel' '$(DESTDIR)$(SBINDIR)'/$$name || exit; \
+	done
 
 uninstall:
 	$(call each_file,uninstall_file)
-	rm -f '$(DESTDIR)$(SBINDIR)/mount.carrel'
+	rm -f $(foreach name,$(HELPER_LINKS),'$(DESTDIR)$(SBINDIR)/$(name)')
 
 deb: | $(PACKAGE_CHECK)
 	@tools/packages check deb
