@@ -31,7 +31,7 @@ struct piece {
 struct fetcher {
 	const struct source *source;
 	struct backend *backend;
-	const char *store_prefix; /* of the store's keys, if the source holds them */
+	char *store_prefix; /* of the store's keys, if the source holds them */
 	struct pool *pool;
 	pthread_mutex_t lock;
 	pthread_cond_t fetched;
@@ -54,6 +54,7 @@ static void fetcher_release(struct fetcher *fetcher)
 		buf_release(&fetcher->window[i].data);
 	}
 	free(fetcher->window);
+	free(fetcher->store_prefix);
 }
 
 static int object_changed(const struct piece *piece, struct error *err)
@@ -212,16 +213,21 @@ static int visit_key(void *context, const struct backend_item *item, struct erro
 	return queue_object(fetcher, item, err);
 }
 
-/* A back end's identity ends in its bucket and prefix. */
+/* Two locations on S3 are at one endpoint, so "/BUCKET/PREFIX" tells them apart. */
 static int find_store(struct fetcher *fetcher, struct error *err)
 {
-	const char *source = backend_identity(fetcher->backend);
-	const char *store = backend_identity(fetcher->source->repo->backend);
+	const char *location = fetcher->source->repo->settings->store;
+
+	if (!text_starts_with(location, "s3://"))
+		return 0;
+
+	AUTO_FREE char *source = path_absolute(strchr(fetcher->source->name, '/'));
+	AUTO_FREE char *store = path_absolute(strchr(location, '/'));
 
 	if (strcmp(source, store) == 0)
 		return error_set(err, ERROR_INVALID, "it is the store itself");
 	if (path_is_within(store, source))
-		fetcher->store_prefix = store + strlen(source) + !text_ends_with(source, "/");
+		fetcher->store_prefix = xstrdup(store + strlen(source) + 1);
 	return 0;
 }
 

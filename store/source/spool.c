@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "store/util/file.h"
+#include "store/util/unnamed.h"
 
 #define SPOOL_BLOCK MIB
 
@@ -37,21 +38,6 @@ uint64_t spool_size(const struct spool *spool)
 	return spool->flushed + spool->tail.size;
 }
 
-static int create_file(const char *dir)
-{
-	int fd = open(dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-
-	if (fd >= 0 || errno != EOPNOTSUPP)
-		return fd;
-
-	AUTO_FREE char *path = xasprintf("%s/spool.XXXXXX", dir);
-
-	fd = mkostemp(path, O_CLOEXEC);
-	if (fd >= 0)
-		unlink(path);
-	return fd;
-}
-
 static int flush(struct spool *spool, struct error *err)
 {
 	const char *data = buf_string(&spool->tail);
@@ -59,10 +45,8 @@ static int flush(struct spool *spool, struct error *err)
 	int result = 0;
 
 	if (spool->fd < 0)
-		spool->fd = create_file(spool->dir);
-	if (spool->fd < 0)
-		result = -errno;
-	else if (size == 0 || (data[0] == 0 && memcmp(data, data + 1, size - 1) == 0))
+		TRY(file_open_unnamed(spool->dir, &spool->fd, err));
+	if (size == 0 || (data[0] == 0 && memcmp(data, data + 1, size - 1) == 0))
 		result = ftruncate(spool->fd, (off_t)spool_size(spool)) < 0 ? -errno : 0;
 	else
 		result = fd_write_at(spool->fd, data, size, spool->flushed);
