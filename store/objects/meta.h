@@ -64,3 +64,12 @@ void meta_decode(struct decoder *in, struct meta *out);
 bool meta_equal(const struct meta *a, const struct meta *b);
 /* Not empty, `.` or `..`, no longer than NAME_MAX, and without a slash or a NUL. */
 bool entry_name_valid(const char *name, size_t length);
+
+void subtree_encode(struct buf *out, const struct subtree *subtree);
+void subtree_decode(struct decoder *in, struct subtree *out);
+/* Whether the totals are equal, whatever the roots. */
+bool subtree_totals_equal(const struct subtree *a, const struct subtree *b);
+/* What one child adds to the totals of its directory. */
+struct subtree subtree_of_child(const struct meta *child);
+/* Adds the totals of `part`. False past SNAPSHOT_ENTRIES_MAX, or if a sum overflows. */
+bool subtree_add(struct subtree *sum, const struct subtree *part);

@@ -4,7 +4,7 @@
 struct repo;
 struct objects;
 
-/* Opens nothing and starts no thread. The repo's other members are set before its first use. */
+/* Opens nothing and starts no thread. The settings, log and back end of `repo` are set already. */
 struct objects *objects_new(struct repo *repo);
 /*
  * Removes the pins of committed snapshots, cancels the back end and so the prefetches, and finishes

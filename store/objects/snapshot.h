@@ -28,7 +28,7 @@ struct reading {
 	struct hash missing;
 };
 
-/* Immutable and counted. */
+/* Immutable and counted. It stays in memory while it is held, and is put before repo_close. */
 struct object {
 	const uint8_t *data;
 	size_t size;
@@ -41,7 +41,10 @@ DEFINE_AUTO(object, object_put)
 
 /* The root directory. */
 int snapshot_root(struct reading *reading, struct meta *out, struct error *err);
-/* Asks the store, not the cache: ERROR_NOT_FOUND if it has no such snapshot. */
+/*
+ * Asks the store, not the cache: ERROR_NOT_FOUND if it has no such snapshot. One that was pinned
+ * before this call succeeds is safe from gc.
+ */
 int snapshot_check(struct snapshot *snapshot, struct error *err);
 /* Starts to fetch, in the background, the locator and the trees that are not cached. */
 void snapshot_prefetch_trees(struct snapshot *snapshot);

@@ -4,7 +4,8 @@
  * into the cache too. One thread at a time calls a writer.
  *
  * Nothing can be reached before the commit, so a writer that is freed early publishes nothing. The
- * snapshot stays safe from gc for the pin time after the commit; a record must name it by then.
+ * snapshot then stays safe from gc until repo_close, or for the pin time if that is sooner; a
+ * record must name it by then.
  */
 #pragma once
 
@@ -25,16 +26,26 @@ int writer_new(struct repo *repo, const struct hash *parents, size_t parent_coun
 	       struct writer **out, struct error *err);
 void writer_free(struct writer *writer);
 DEFINE_AUTO(writer, writer_free)
+/* False for one that was passed over. */
+bool writer_has_parent(const struct writer *writer, const struct hash *id);
+/*
+ * For a hash that the snapshot is to refer to: ERROR_CORRUPT if a parent was passed over and
+ * nothing else has the object. The builders call it. A zero hash is fine.
+ */
+int writer_require(struct writer *writer, const struct hash *hash, struct error *err);
 
 enum object_kind {
 	OBJECT_CHUNK,	 /* file content, packed in the order given */
-	OBJECT_METADATA, /* trees, chunk lists, link targets and xattrs, which are fetched in bulk
-			  */
+	OBJECT_METADATA, /* trees, chunk lists, link targets and xattrs: fetched in bulk */
 };
 
+/* An object has 1 to CHUNK_SIZE bytes. */
 int writer_add(struct writer *writer, enum object_kind kind, const void *data, size_t size,
 	       struct hash *out, struct error *err);
-/* `root` is a directory. The id depends on the tree alone. */
+/*
+ * `root` is a directory. The id depends on the tree alone. Through it, whatever the parents could
+ * read stays readable while any snapshot keeps it, unless the store had that id already.
+ */
 int writer_commit(struct writer *writer, const struct meta *root, struct hash *id,
 		  struct error *err);
 struct writer_stats writer_stats(const struct writer *writer);

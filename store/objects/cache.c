@@ -1,0 +1,406 @@
+#include "store/objects/cache.h"
+
+#include <string.h>
+#include <sys/queue.h>
+
+#include "store/objects/hash_table.h"
+#include "store/util/clock.h"
+#include "store/util/pool.h"
+
+/* Bytes that wait for the database, and so how far fetches may run ahead of it. */
+#define BACKLOG_MAX (28 * MIB)
+/* Written parcels stay in memory up to this, which is all the cache there is on a full disk. */
+#define RETAINED_MAX (14 * MIB)
+/* One transaction shuts readers out for a millisecond or two. */
+#define TRANSACTION_SIZE (4 * MIB)
+/* An empty database takes 28 KiB. */
+#define USEFUL_LIMIT_MIN (64 * KIB)
+#define READER_PATIENCE_MS (2 * SECOND_MS)
+#define WRITER_PATIENCE_MS (5 * SECOND_MS)
+/* Batches whose use is yet to be recorded. */
+#define USED_MAX 256
+
+/* Records as they arrived. */
+struct parcel {
+	struct cache *cache;
+	struct pack_id pack;
+	uint32_t offset;
+	void *allocation;
+	const uint8_t *data;
+	size_t size;
+	bool written;
+	TAILQ_ENTRY(parcel) link;
+};
+
+struct staged {
+	struct hash hash;
+	const struct parcel *parcel;
+	const uint8_t *bytes;
+	uint32_t length;
+};
+
+struct connection {
+	pthread_mutex_t lock;
+	struct cache_db *db;
+};
+
+struct cache {
+	struct cache_file file;
+	/* Readers that must not wait have their own, which no waiting reader can hold. */
+	struct connection hasty;
+	struct connection patient;
+	struct connection writing;
+	struct pool *writer;
+
+	pthread_mutex_t lock; /* of the rest */
+	pthread_cond_t progress;
+	TAILQ_HEAD(, parcel) parcels; /* the oldest first */
+	struct hash_table staged;
+	uint64_t held_bytes;
+	uint64_t backlog_bytes;
+	bool failing;
+	int64_t used[USED_MAX];
+	size_t used_count;
+};
+
+static void connection_init(struct connection *connection, struct cache_file *file,
+			    int64_t patience_ms)
+{
+	pthread_mutex_init(&connection->lock, NULL);
+	connection->db = cache_db_new(file, patience_ms);
+}
+
+static void connection_close(struct connection *connection)
+{
+	LOCK_SCOPE(&connection->lock);
+
+	cache_db_close(connection->db);
+}
+
+static void connection_release(struct connection *connection)
+{
+	cache_db_free(connection->db);
+	pthread_mutex_destroy(&connection->lock);
+}
+
+struct cache *cache_new(struct repo *repo)
+{
+	struct cache *cache = xcalloc(1, sizeof(*cache));
+	const char *identity = backend_identity(repo->backend);
+	const struct hash store = hash_of(identity, strlen(identity));
+
+	cache->file.directory = xasprintf("%s/cache", repo->settings->home);
+	cache->file.path = xasprintf("%s/objects-1.db", cache->file.directory);
+	cache->file.limit = repo->settings->cache_size;
+	cache->file.log = repo->log;
+	memcpy(&cache->file.store, store.bytes, sizeof(cache->file.store));
+	connection_init(&cache->hasty, &cache->file, 0);
+	connection_init(&cache->patient, &cache->file, READER_PATIENCE_MS);
+	connection_init(&cache->writing, &cache->file, WRITER_PATIENCE_MS);
+	cache->writer = pool_new(1);
+	pthread_mutex_init(&cache->lock, NULL);
+	pthread_cond_init(&cache->progress, NULL);
+	TAILQ_INIT(&cache->parcels);
+	cache->staged = HASH_TABLE_OF(struct staged);
+	return cache;
+}
+
+static void drop_parcel(struct cache *cache, struct parcel *parcel)
+{
+	struct record record;
+
+	for (size_t at = 0; record_parse(parcel->data + at, parcel->size - at, &record);
+	     at += record.length) {
+		const struct staged *staged = hash_table_find(&cache->staged, &record.hash);
+
+		if (staged && staged->parcel == parcel)
+			hash_table_remove(&cache->staged, &record.hash);
+	}
+	TAILQ_REMOVE(&cache->parcels, parcel, link);
+	cache->held_bytes -= parcel->size;
+	free(parcel->allocation);
+	free(parcel);
+}
+
+/* The lock is held. */
+static void shrink(struct cache *cache, uint64_t bytes)
+{
+	struct parcel *next = TAILQ_FIRST(&cache->parcels);
+
+	while (next && next->written && cache->held_bytes > bytes) {
+		struct parcel *parcel = next;
+
+		next = TAILQ_NEXT(parcel, link);
+		drop_parcel(cache, parcel);
+	}
+	if (!cache->staged.count)
+		hash_table_release(&cache->staged);
+}
+
+/* Records the batches that were used as well. */
+static bool write_transaction(struct cache *cache, struct cache_write write)
+{
+	int64_t used[USED_MAX];
+
+	pthread_mutex_lock(&cache->lock);
+	memcpy(used, cache->used, sizeof(used));
+	write.used = used;
+	write.used_count = cache->used_count;
+	cache->used_count = 0;
+	pthread_mutex_unlock(&cache->lock);
+	if (!write.size && !write.used_count)
+		return true;
+
+	LOCK_SCOPE(&cache->writing.lock);
+	return cache_db_write(cache->writing.db, &write) == 0;
+}
+
+static void write_uses(void *cache)
+{
+	write_transaction(cache, (struct cache_write){ 0 });
+}
+
+static bool write_records(struct cache *cache, const struct parcel *parcel)
+{
+	/* No transaction may evict its own records. */
+	const size_t step = MIN(TRANSACTION_SIZE, cache->file.limit / 4);
+	struct record record;
+
+	for (size_t start = 0, end = 0; start < parcel->size; start = end) {
+		while (end - start < step &&
+		       record_parse(parcel->data + end, parcel->size - end, &record))
+			end += record.length;
+
+		const struct cache_write write = {
+			.pack = parcel->pack,
+			.offset = parcel->offset + (uint32_t)start,
+			.records = parcel->data + start,
+			.size = end - start,
+		};
+
+		if (write.size < cache->file.limit && !write_transaction(cache, write))
+			return false;
+	}
+	return true;
+}
+
+static void write_parcel(void *argument)
+{
+	struct parcel *parcel = argument;
+	struct cache *cache = parcel->cache;
+	const bool failed = cache->file.limit >= USEFUL_LIMIT_MIN && !write_records(cache, parcel);
+	LOCK_SCOPE(&cache->lock);
+
+	if (failed && !cache->failing)
+		log_warning(cache->file.log, "cannot write the cache %s: going on without it",
+			    cache->file.path);
+	cache->failing = failed;
+	parcel->written = true;
+	cache->backlog_bytes -= parcel->size;
+	shrink(cache, RETAINED_MAX);
+	pthread_cond_broadcast(&cache->progress);
+}
+
+void cache_add(struct cache *cache, const struct pack_id *pack, uint32_t offset, struct buf *data)
+{
+	const uint32_t header = offset ? 0 : (uint32_t)MIN(PACK_HEADER_SIZE, data->size);
+	const size_t size = data->size - header;
+	uint8_t *bytes = (uint8_t *)buf_take(data);
+	struct parcel *parcel = xmalloc(sizeof(*parcel));
+	struct record record;
+
+	*parcel = (struct parcel){ cache, *pack, offset + header, bytes, .data = bytes + header };
+
+	LOCK_SCOPE(&cache->lock);
+	while (record_parse(parcel->data + parcel->size, size - parcel->size, &record)) {
+		struct staged *staged = hash_table_put(&cache->staged, &record.hash, NULL);
+
+		*staged = (struct staged){ record.hash, parcel, record.bytes, record.length };
+		parcel->size += record.length;
+	}
+	if (!parcel->size) {
+		free(parcel->allocation);
+		free(parcel);
+		return;
+	}
+	TAILQ_INSERT_TAIL(&cache->parcels, parcel, link);
+	cache->held_bytes += parcel->size;
+	cache->backlog_bytes += parcel->size;
+	shrink(cache, RETAINED_MAX);
+	pool_submit(cache->writer, write_parcel, parcel);
+}
+
+static bool get_staged(struct cache *cache, const struct hash *hash, struct buf *out)
+{
+	LOCK_SCOPE(&cache->lock);
+	const struct staged *staged = hash_table_find(&cache->staged, hash);
+
+	if (staged && out)
+		buf_add(out, staged->bytes, staged->length);
+	return staged != NULL;
+}
+
+static void note_use(struct cache *cache, int64_t batch)
+{
+	LOCK_SCOPE(&cache->lock);
+
+	for (size_t i = cache->used_count; i > 0; i--)
+		if (cache->used[i - 1] == batch)
+			return;
+	if (cache->used_count == USED_MAX)
+		return;
+	cache->used[cache->used_count++] = batch;
+	if (cache->used_count == USED_MAX / 2)
+		pool_submit(cache->writer, write_uses, cache);
+}
+
+int cache_get(struct cache *cache, const struct hash *hash, bool wait, struct buf *out)
+{
+	struct connection *connection = wait ? &cache->patient : &cache->hasty;
+	int64_t batch = 0;
+
+	/* In this order, since a parcel leaves memory only after it is written. */
+	if (get_staged(cache, hash, out))
+		return 0;
+	pthread_mutex_lock(&connection->lock);
+
+	const int result = cache_db_get(connection->db, hash, out, &batch);
+
+	pthread_mutex_unlock(&connection->lock);
+	if (result < 0)
+		return result == -EWOULDBLOCK && !wait ? result : -ENOENT;
+	note_use(cache, batch);
+	return 0;
+}
+
+void cache_ranges(struct cache *cache, const struct pack_id *pack, struct pack_range **ranges,
+		  size_t *count)
+{
+	const struct parcel *parcel;
+
+	pthread_mutex_lock(&cache->lock);
+	TAILQ_FOREACH(parcel, &cache->parcels, link)
+		if (pack_id_equal(&parcel->pack, pack))
+			*ARRAY_PUSH(*ranges, *count) = (struct pack_range){
+				parcel->offset,
+				parcel->offset + (uint32_t)parcel->size,
+			};
+	pthread_mutex_unlock(&cache->lock);
+
+	LOCK_SCOPE(&cache->patient.lock);
+	cache_db_ranges(cache->patient.db, pack, ranges, count);
+}
+
+uint64_t cache_room(struct cache *cache)
+{
+	LOCK_SCOPE(&cache->lock);
+	const bool roomy = !cache->failing && cache->file.limit >= 4 * BACKLOG_MAX;
+	const uint64_t budget = roomy ? BACKLOG_MAX : RETAINED_MAX / 2;
+
+	return budget - MIN(budget, cache->backlog_bytes);
+}
+
+void cache_await_room(struct cache *cache)
+{
+	LOCK_SCOPE(&cache->lock);
+
+	while (cache->backlog_bytes > BACKLOG_MAX)
+		pthread_cond_wait(&cache->progress, &cache->lock);
+}
+
+bool cache_flush(struct cache *cache)
+{
+	pool_drain(cache->writer);
+	write_uses(cache);
+
+	LOCK_SCOPE(&cache->lock);
+	return !cache->failing;
+}
+
+void cache_trim(struct cache *cache)
+{
+	cache_flush(cache);
+	connection_close(&cache->hasty);
+	connection_close(&cache->patient);
+	connection_close(&cache->writing);
+
+	LOCK_SCOPE(&cache->lock);
+	shrink(cache, 0);
+}
+
+void cache_free(struct cache *cache)
+{
+	if (!cache)
+		return;
+	cache_trim(cache);
+	pool_free(cache->writer);
+	connection_release(&cache->hasty);
+	connection_release(&cache->patient);
+	connection_release(&cache->writing);
+	pthread_cond_destroy(&cache->progress);
+	pthread_mutex_destroy(&cache->lock);
+	free(cache->file.directory);
+	free(cache->file.path);
+	free(cache);
+}
+
+uint64_t cache_resets(const struct cache *cache)
+{
+	return cache->file.resets;
+}
+
+const char *cache_path(const struct cache *cache)
+{
+	return cache->file.path;
+}
+
+/* A database that is missing, or was removed for its damage, holds nothing: that is no failure. */
+static int explain(const struct cache *cache, int result, struct error *err)
+{
+	if (result == -EWOULDBLOCK)
+		return error_set(err, ERROR_BUSY, "another process keeps the cache %s locked",
+				 cache->file.path);
+	if (result == -EIO && access(cache->file.path, F_OK) == 0)
+		return error_set(err, ERROR_FAILED,
+				 "cannot change the cache %s: check its permissions and the free "
+				 "space, or delete it",
+				 cache->file.path);
+	return 0;
+}
+
+int cache_usage(struct cache *cache, struct cache_usage *out, struct error *err)
+{
+	cache_flush(cache);
+
+	LOCK_SCOPE(&cache->writing.lock);
+	return explain(cache, cache_db_usage(cache->writing.db, out), err);
+}
+
+int cache_clear(struct cache *cache, struct error *err)
+{
+	cache_trim(cache);
+
+	LOCK_SCOPE(&cache->writing.lock);
+	return explain(cache, cache_db_remove(cache->writing.db), err);
+}
+
+int cache_purge(struct cache *cache, const struct hash_table *keep, uint64_t *removed,
+		struct error *err)
+{
+	*removed = 0;
+	cache_trim(cache);
+
+	LOCK_SCOPE(&cache->writing.lock);
+	return explain(cache, cache_db_purge(cache->writing.db, keep, removed), err);
+}
+
+int cache_check(struct cache *cache, bool repair, uint64_t *damaged, struct error *err)
+{
+	AUTO(record_codec) struct record_codec *codec = record_codec_new();
+
+	*damaged = 0;
+	cache_trim(cache);
+
+	LOCK_SCOPE(&cache->writing.lock);
+	return explain(cache, cache_db_check(cache->writing.db, codec, repair, damaged), err);
+}

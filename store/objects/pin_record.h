@@ -1,0 +1,37 @@
+/* A pin as the store holds it: snapshots to keep, perhaps a writer at work, and an expiry. */
+#pragma once
+
+#include "store/objects/id_list.h"
+#include "store/objects/pack.h"
+#include "store/repo.h"
+
+struct pin_record {
+	struct random_id name;
+	int64_t expires_ms;
+	struct id_list snapshots;
+	bool writing;
+	struct writer_id writer;
+	struct id_list parents;
+	/* Once this snapshot has a locator the writer is done, which saves it a request. Or zero.
+	 */
+	struct hash commits;
+};
+
+void pin_record_release(struct pin_record *pin);
+/* Fills in all but the name. `out` is to be released also after a failure. */
+int pin_record_parse(const char *text, size_t size, struct pin_record *out, struct error *err);
+/* Stores it for the pin time from now, and then sets `expires_ms`. */
+int pin_record_save(struct repo *repo, struct pin_record *pin, struct error *err);
+int pin_record_delete(struct repo *repo, const struct random_id *name, struct error *err);
+
+struct pin_records {
+	struct pin_record *items;
+	size_t count;
+};
+
+void pin_records_release(struct pin_records *pins);
+/*
+ * Every pin in the store, as of now: one that has expired or whose owner is known to have died has
+ * an `expires_ms` of 0 and holds nothing, and a writer that is done is not `writing`.
+ */
+int pin_records_load(struct repo *repo, struct pin_records *out, struct error *err);

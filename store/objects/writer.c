@@ -1,0 +1,253 @@
+#include "store/objects/writer.h"
+
+#include "store/objects/claim.h"
+#include "store/objects/gc_lock.h"
+#include "store/objects/locator.h"
+#include "store/objects/packer.h"
+#include "store/objects/parallel.h"
+#include "store/objects/root.h"
+#include "store/util/crash.h"
+
+struct writer {
+	struct repo *repo;
+	struct claim *claim;
+	struct packer *packer;
+	struct id_list parent_ids; /* of `parents` */
+	struct locator **parents;
+	bool lacks_parent;
+	struct hash_table own; /* the locations of new objects, unknown until they are stored */
+	uint64_t new_bytes;
+	bool published;
+	bool store_failed;
+};
+
+struct commit {
+	struct writer *writer;
+	struct hash id;
+	bool mends; /* it has objects that the snapshot's present locator lacks */
+	bool exists;
+};
+
+/* Passes a result on. */
+static int noting_outage(struct writer *writer, int result, const struct error *err)
+{
+	if (result < 0 && (err->code == ERROR_STORE_AWAY || err->code == ERROR_TIMED_OUT))
+		writer->store_failed = true;
+	return result;
+}
+
+static int guard_upload(void *claim, struct error *err)
+{
+	return claim_assert(claim, err);
+}
+
+/* The claim comes first: gc deletes no pack while a writer may hold a locator that leads to it. */
+static int load_parents(struct writer *writer, const struct id_list *ids, struct error *err)
+{
+	writer->parents = xcalloc(ids->count + 1, sizeof(struct locator *));
+	if (!ids->count)
+		return 0;
+	TRY(claim_assert(writer->claim, err));
+	TRY(locator_load_many(writer->repo, ids->items, ids->count, writer->parents, err));
+	for (size_t i = 0; i < ids->count; i++) {
+		struct locator *parent = TAKE(writer->parents[i]);
+
+		if (parent) {
+			writer->parents[writer->parent_ids.count] = parent;
+			id_list_add(&writer->parent_ids, &ids->items[i], 1);
+		}
+	}
+	writer->lacks_parent = writer->parent_ids.count < ids->count;
+	return 0;
+}
+
+int writer_new(struct repo *repo, const struct hash *parents, size_t parent_count,
+	       struct writer **out, struct error *err)
+{
+	AUTO(writer) struct writer *writer = xcalloc(1, sizeof(*writer));
+	RELEASE(id_list) struct id_list ids = { 0 };
+	struct writer_id id;
+
+	for (size_t i = 0; i < parent_count; i++)
+		if (!hash_is_zero(&parents[i]) && !root_is_built_in(&parents[i]) &&
+		    !id_list_contains(&ids, &parents[i]))
+			id_list_add(&ids, &parents[i], 1);
+	random_fill(&id, sizeof(id));
+	writer->repo = repo;
+	writer->own = HASH_TABLE_OF(struct location);
+	writer->claim = claim_new(repo->objects->claims, &id, ids.items, ids.count);
+	writer->packer = packer_new(repo->objects, &id, guard_upload, writer->claim);
+	TRY(noting_outage(writer, load_parents(writer, &ids, err), err));
+	*out = TAKE(writer);
+	return 0;
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	packer_free(writer->packer);
+	claim_end(writer->claim, writer->published, writer->store_failed);
+	for (size_t i = 0; i < writer->parent_ids.count; i++)
+		locator_put(writer->parents[i]);
+	free(writer->parents);
+	id_list_release(&writer->parent_ids);
+	hash_table_release(&writer->own);
+	free(writer);
+}
+
+bool writer_has_parent(const struct writer *writer, const struct hash *id)
+{
+	return id_list_contains(&writer->parent_ids, id) || root_is_built_in(id);
+}
+
+static int is_stored(struct writer *writer, const struct hash *hash, bool *found, struct error *err)
+{
+	struct location at;
+
+	*found = hash_table_find(&writer->own, hash) != NULL;
+	for (size_t i = 0; i < writer->parent_ids.count && !*found; i++) {
+		const int result = locator_find(writer->repo->objects, writer->parents[i], hash,
+						&at, found, err);
+
+		if (result == -ENOENT)
+			return error_set(
+				err, ERROR_CORRUPT,
+				"the index of snapshot %s is missing; run `carrel fsck --repair`",
+				hash_hex(&writer->parent_ids.items[i]).text);
+		TRY(noting_outage(writer, result, err));
+	}
+	return 0;
+}
+
+int writer_require(struct writer *writer, const struct hash *hash, struct error *err)
+{
+	bool found = !writer->lacks_parent || hash_is_zero(hash);
+
+	if (!found)
+		TRY(is_stored(writer, hash, &found, err));
+	if (!found)
+		return error_set(err, ERROR_CORRUPT,
+				 "its content belongs to a snapshot that the store no longer has");
+	return 0;
+}
+
+int writer_add(struct writer *writer, enum object_kind kind, const void *data, size_t size,
+	       struct hash *out, struct error *err)
+{
+	if (size == 0 || size > OBJECT_SIZE_MAX)
+		return error_set(err, ERROR_INVALID, "an object of %zu bytes cannot be stored",
+				 size);
+
+	const struct hash hash = hash_of(data, size);
+	const enum pack_kind pack = kind == OBJECT_CHUNK ? PACK_CHUNKS : PACK_METADATA;
+	bool found = false;
+
+	TRY(is_stored(writer, &hash, &found, err));
+	if (!found) {
+		hash_table_put(&writer->own, &hash, NULL);
+		writer->new_bytes += kind == OBJECT_CHUNK ? size : 0;
+		TRY(noting_outage(writer, packer_add(writer->packer, pack, &hash, data, size, err),
+				  err));
+	}
+	*out = hash;
+	return 0;
+}
+
+/* Two requests that need not wait for each other. The second is only a hint. */
+static int announce(void *context, size_t number, struct error *err)
+{
+	struct commit *commit = context;
+
+	if (number == 0)
+		return claim_snapshot(commit->writer->claim, &commit->id, !commit->mends, err);
+	return locator_exists(commit->writer->repo, &commit->id, &commit->exists, err);
+}
+
+/* Whether the store has a sound locator that gc will leave. The snapshot is pinned already. */
+static int confirm(struct commit *commit, struct error *err)
+{
+	struct repo *repo = commit->writer->repo;
+	AUTO(locator) struct locator *locator = NULL;
+
+	TRY(gc_lock_await_verdict(repo, &commit->id, err));
+
+	const int result = locator_load(repo, &commit->id, &locator, err);
+
+	commit->exists = result == 0;
+	commit->mends = result == -EBADMSG;
+	if (commit->mends)
+		return claim_snapshot(commit->writer->claim, &commit->id, false, err);
+	return result == -ENOENT ? 0 : result;
+}
+
+static int store_objects(struct writer *writer, struct locator *locator, struct error *err)
+{
+	TRY(packer_finish(writer->packer, &writer->own, err));
+	crash_point("snapshot.packs");
+	TRY(locator_fill(writer->repo->objects, writer->packer, locator, &writer->own,
+			 writer->parents, writer->parent_ids.count, err));
+	crash_point("snapshot.index");
+	return 0;
+}
+
+static int publish(struct commit *commit, const struct buf *root, struct error *err)
+{
+	struct writer *writer = commit->writer;
+	AUTO(locator) struct locator *locator = locator_new(root->data, root->size);
+
+	/* Under a claim the last packs can travel beside these requests. */
+	if (claim_is_asserted(writer->claim))
+		TRY(packer_flush(writer->packer, err));
+	TRY(parallel_for(commit->mends ? 1 : 2, 2, announce, commit, err));
+	crash_point("snapshot.pinned");
+	if (commit->exists)
+		TRY(confirm(commit, err));
+	if (commit->exists)
+		return 0;
+	TRY(store_objects(writer, locator, err));
+	while (!commit->exists) {
+		TRY(claim_assert(writer->claim, err));
+
+		const int result = locator_save(writer->repo, locator, commit->mends, err);
+
+		if (result != -ESTALE)
+			return result;
+		TRY(confirm(commit, err));
+	}
+	return 0;
+}
+
+int writer_commit(struct writer *writer, const struct meta *root, struct hash *id,
+		  struct error *err)
+{
+	RELEASE(buf) struct buf data = { 0 };
+	struct commit commit = { .writer = writer };
+	struct meta decoded;
+
+	root_encode(&data, root);
+	TRY(root_decode(data.data, data.size, &decoded, err));
+	TRY(writer_require(writer, &root->subtree.root, err));
+	commit.id = hash_of(data.data, data.size);
+	if (!root_is_built_in(&commit.id)) {
+		/* In a pack too, from which fsck can rebuild a lost locator. */
+		TRY(writer_add(writer, OBJECT_METADATA, data.data, data.size, &commit.id, err));
+		commit.mends = writer->own.count && writer_has_parent(writer, &commit.id);
+		TRY(noting_outage(writer, publish(&commit, &data, err), err));
+		writer->published = true;
+		crash_point("snapshot.published");
+	}
+	*id = commit.id;
+	return 0;
+}
+
+struct writer_stats writer_stats(const struct writer *writer)
+{
+	const uint64_t stored_bytes = packer_stored_bytes(writer->packer);
+
+	/* A small snapshot that turns out to exist is not uploaded. */
+	return (struct writer_stats){
+		.new_bytes = writer->published && !stored_bytes ? 0 : writer->new_bytes,
+		.stored_bytes = stored_bytes,
+	};
+}
