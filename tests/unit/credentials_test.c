@@ -66,6 +66,7 @@ static void reads_files_as_people_save_them(void **state)
 		"# keys\n[ default ] ; mine\n\n  AWS_ACCESS_KEY_ID\t=\tid # new\n"
 		"    aws_secret_access_key: \"secret\"\n",
 		"[other]\nnonsense\n[profile default]\naws_session_token =\n " KEYS("'id'"),
+		"[default]\n" KEYS("id\xc2\xa0"),
 		"[default]\n" KEYS("old") "[defaults]\n" KEYS("no") "[default]\n" KEYS("id"),
 	};
 

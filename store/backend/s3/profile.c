@@ -20,11 +20,20 @@ void profile_release(struct profile *profile)
 	*profile = (struct profile){ 0 };
 }
 
+/* Keys that were copied from a web page bring no-break spaces with them. */
+static void plain_spaces(char *text)
+{
+	for (char *at = text; at && (at = strstr(at, "\xc2\xa0"));)
+		at[0] = at[1] = ' ';
+}
+
 char *profile_variable(const char *name)
 {
 	AUTO_FREE char *copy = xstrdup(getenv(name));
-	const char *value = copy ? text_trim(copy) : "";
+	const char *value;
 
+	plain_spaces(copy);
+	value = copy ? text_trim(copy) : "";
 	return *value ? xstrdup(value) : NULL;
 }
 
@@ -145,6 +154,7 @@ int profile_parse(struct profile *profile, struct buf *text, const char *kind, c
 	char *rest;
 
 	text_normalise(text);
+	plain_spaces(text->data);
 	rest = text->data;
 	for (size_t number = 1; rest; number++) {
 		char *line = strsep(&rest, "\n");
