@@ -18,7 +18,7 @@ struct settings {
 	enum log_level log_level;
 	int64_t store_timeout_ms; /* one store operation, with its retries */
 	int64_t lease_ms;	  /* how long a lease lasts unless it is renewed */
-	int64_t pin_ms;		  /* the same for a pin, and so how long gc waits */
+	int64_t pin_ms;		  /* the same for a pin */
 	int64_t hook_timeout_ms;
 	int64_t reader_linger_ms; /* how long the shared reader outlives its last sandbox */
 	char *serve_url;	  /* where clients reach `carrel serve`, or NULL */

@@ -8,7 +8,7 @@
 
 #include "store/util/clock.h"
 
-#define BLANKS " \t\r\n"
+#define NO_BREAK_SPACE "\xc2\xa0"
 /* A thousand years: far below the point where adding a duration to a moment overflows. */
 #define DURATION_MAX_MS ((uint64_t)(365000 * DAY_MS))
 /* Later digits of a fraction are dropped. */
@@ -47,6 +47,17 @@ static bool is_digit(char c)
 	return c >= '0' && c <= '9';
 }
 
+/* Text that is pasted from a page may have a no-break space between a number and its unit. */
+static const char *skip_blanks(const char *text)
+{
+	for (;;) {
+		text += strspn(text, " \t\r\n");
+		if (!text_starts_with(text, NO_BREAK_SPACE))
+			return text;
+		text += strlen(NO_BREAK_SPACE);
+	}
+}
+
 static bool take_integer(const char **text, uint64_t *out)
 {
 	if (!is_digit(**text))
@@ -83,7 +94,7 @@ static bool take_quantity(const char **text, const struct unit *units, uint64_t 
 	uint64_t fraction = 0;
 	uint64_t scale = 1;
 
-	*text += strspn(*text, BLANKS);
+	*text = skip_blanks(*text);
 	if (**text != '.' && !take_integer(text, &whole))
 		return false;
 	if (**text == '.' && !is_digit(*++*text))
@@ -94,12 +105,12 @@ static bool take_quantity(const char **text, const struct unit *units, uint64_t 
 			scale *= 10;
 		}
 	}
-	*text += strspn(*text, BLANKS);
+	*text = skip_blanks(*text);
 
 	const uint64_t factor = take_unit(text, units, bare);
 	const uint64_t part = factor / scale * fraction + factor % scale * fraction / scale;
 
-	*text += strspn(*text, BLANKS);
+	*text = skip_blanks(*text);
 	return factor && !__builtin_mul_overflow(whole, factor, out) &&
 	       !__builtin_add_overflow(*out, part, out);
 }
@@ -139,10 +150,10 @@ int text_parse_duration(const char *text, int64_t *out_ms, struct error *err)
 
 int text_parse_count(const char *text, uint64_t *out, struct error *err)
 {
-	const char *rest = text + strspn(text, BLANKS);
+	const char *rest = skip_blanks(text);
 	uint64_t count = 0;
 
-	if (!take_integer(&rest, &count) || rest[strspn(rest, BLANKS)])
+	if (!take_integer(&rest, &count) || *skip_blanks(rest))
 		return error_set(err, ERROR_INVALID, "'%s' is not a whole number from 0 up", text);
 	*out = count;
 	return 0;

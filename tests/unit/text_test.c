@@ -16,7 +16,7 @@ static void reads_sizes_as_people_type_them(void **state)
 		{ "0", 0 },	     { "512", 512 },
 		{ "10k", 10 * KIB }, { " 1.5 GB ", 1536 * MIB },
 		{ "2GiB", 2 * GIB }, { "3Mi", 3 * MIB },
-		{ ".5k", 512 },	     { "1 tb", 1024 * GIB },
+		{ ".5k", 512 },	     { "1\xc2\xa0tb", 1024 * GIB },
 	};
 	static const char *const bad[] = {
 		"",	      "k",   "-1",   "1,5G",  "1.G",
