@@ -267,7 +267,9 @@ static int seed_modules(struct repo *repo, const struct session_edit *edit,
 		.exclude = exclude,
 		.contained_symlinks = settings->contained_symlinks,
 		.symlink_prefixes = settings->symlink_prefixes,
-		.progress = edit->progress,
+		.max_entries = edit->max_entries,
+.max_bytes = edit->max_bytes,
+.progress = edit->progress,
 		.progress_context = edit->progress_context,
 	};
 

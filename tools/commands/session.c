@@ -11,29 +11,17 @@
 static void report_seeding(struct invocation *call, const struct source_report *seeded)
 {
 	cJSON *modules = cJSON_AddObjectToObject(call->result, "modules");
-	cJSON *left_out = cJSON_AddObjectToObject(modules, "left_out");
 
 	json_add_uint(modules, "files", seeded->summary.files);
 	json_add_uint(modules, "bytes", seeded->summary.bytes);
 	json_add_uint(modules, "new_bytes", seeded->written.new_bytes);
-	json_add_uint(left_out, "symlinks", seeded->symlinks);
-	json_add_uint(left_out, "special_files", seeded->special_files);
-	json_add_uint(left_out, "excluded", seeded->excluded);
-
 	if (option_given(call, "modules"))
 		output_note(call, "modules/ starts with %" PRIu64 " %s, %s", seeded->summary.files,
 			    seeded->summary.files == 1 ? "file" : "files",
 			    text_size(seeded->summary.bytes).text);
-	if (seeded->symlinks > 0)
-		output_note(call,
-			    "symbolic links left out: %" PRIu64 " (--symlinks contained keeps "
-			    "those that stay in the workspace)",
-			    seeded->symlinks);
-	if (seeded->special_files > 0)
-		output_note(call, "special files left out: %" PRIu64, seeded->special_files);
-	if (seeded->excluded > 0)
-		output_note(call, "paths left out by --exclude or --local: %" PRIu64,
-			    seeded->excluded);
+	source_print_left_out(call, seeded);
+	if (seeded->symlinks > 0 && !text_equal(option_value(call, "symlinks"), "contained"))
+		output_note(call, "--symlinks contained keeps the links that stay in the workspace");
 }
 
 static int run_create(struct invocation *call, struct error *err)

@@ -105,6 +105,7 @@ int session_options_parse(struct invocation *call, struct session_edit *out, str
 		return error_set(err, ERROR_USAGE,
 				 "--exclude applies to --modules, which is not given");
 	TRY(session_options_parse_settings(call, out, err));
+	TRY(source_limits_parse(call, &out->max_entries, &out->max_bytes, err));
 	out->modules = option_value(call, "modules");
 	out->exclude = *option_values(call, "exclude");
 	return 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sandbox/session_edit.h"
-#include "tools/cli/command.h"
+#include "tools/commands/source_options.h"
 
 /* clang-format off */
 #define SESSION_SETTING_ROWS \
@@ -24,6 +24,7 @@
 #define SESSION_CREATE_ROWS \
 	{ "modules", "SOURCE", "start modules/ from a directory, an archive or an S3 prefix", false }, \
 	{ "exclude", "GLOB", "leave these paths of --modules out", true }, \
+	SOURCE_LIMIT_ROWS, \
 	SESSION_SETTING_ROWS
 /* clang-format on */
 
