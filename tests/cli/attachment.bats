@@ -1,4 +1,4 @@
-#!/usr/bin/env bats
+# Attachments: their names, kinds and limits, and many added at once.
 
 load ../lib/common
 load ../lib/workspace

@@ -1,4 +1,4 @@
-#!/usr/bin/env bats
+# Checkpoints, restores and forks, and the read-only mounts that show them.
 
 load ../lib/common
 load ../lib/workspace

@@ -1,4 +1,4 @@
-#!/usr/bin/env bats
+# Delivering to a host directory: all or nothing, and nowhere else.
 
 load ../lib/common
 load ../lib/workspace

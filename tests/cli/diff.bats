@@ -1,4 +1,4 @@
-#!/usr/bin/env bats
+# Patches, with git as the judge.
 
 load ../lib/common
 load ../lib/workspace

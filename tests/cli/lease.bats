@@ -1,4 +1,4 @@
-#!/usr/bin/env bats
+# One writer for a session: two homes on one store stand for two hosts.
 
 load ../lib/common
 load ../lib/workspace

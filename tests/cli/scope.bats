@@ -1,4 +1,4 @@
-#!/usr/bin/env bats
+# A turn's write scope, and every way around it that a program might take.
 
 load ../lib/common
 load ../lib/workspace

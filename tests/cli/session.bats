@@ -1,4 +1,4 @@
-#!/usr/bin/env bats
+# Creating, changing, archiving and deleting sessions.
 
 load ../lib/common
 load ../lib/workspace

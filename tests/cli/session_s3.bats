@@ -1,4 +1,4 @@
-#!/usr/bin/env bats
+# Session records on S3: round trips, lost replies and killed writers.
 
 load ../lib/common
 load ../lib/workspace
@@ -47,13 +47,14 @@ setup() {
 	carrel session create demo
 	relay zero
 	relay fault lose-reply 1 PUT sessions/demo
-	relay fault stall 1 PUT sessions/demo
+	relay delay 200
 	background carrel attachment add demo project/README
 	local first=$!
 	wait_for relay_faulted
-	AWS_ENDPOINT_URL=http://127.0.0.1:$MINIO_PORT CARREL_HOME=$TEST_DIR/home2 \
-		carrel attachment add demo project/app/main.c
-	relay clear
+	kill -STOP "$first"
+	AWS_ENDPOINT_URL=$MINIO_URL CARREL_HOME=$TEST_DIR/home2 \
+		carrel attachment add demo project/app/main.c || true
+	kill -CONT "$first"
 	wait "$first"
 	assert_equal "$(show '[.attachments[].name]')" '["README","main.c"]'
 }

@@ -1,4 +1,4 @@
-#!/usr/bin/env bats
+# Turns: what they freeze, what they tell the agent, and what they report.
 
 load ../lib/common
 load ../lib/workspace
