@@ -4,12 +4,9 @@
 
 #include "fs/client/work.h"
 #include "sandbox/media_type.h"
+#include "store/objects/parallel.h"
 #include "store/util/file.h"
-#include "store/util/pool.h"
 #include "store/util/text.h"
-
-/* Names are looked up side by side, so that many references cost one round trip. */
-#define LOOKUP_THREADS 16
 
 void session_edit_release(struct session_edit *edit)
 {
@@ -35,92 +32,65 @@ int session_publish(struct repo *repo, const char *name, session_change_fn *chan
 	return 0;
 }
 
-struct check {
-	struct snapshot *snapshot;
-	int result;
-	struct error err;
+struct holding {
+	struct repo *repo;
+	const struct hash *ids;
 };
 
-static void run_check(void *argument)
+static int check_snapshot(void *context, size_t index, struct error *err)
 {
-	struct check *check = argument;
+	const struct holding *holding = context;
+	AUTO(snapshot)
+	struct snapshot *snapshot = snapshot_open(holding->repo, &holding->ids[index]);
 
-	check->result = snapshot_check(check->snapshot, &check->err);
+	return snapshot_check(snapshot, err);
 }
 
 int session_hold(struct repo *repo, struct pin *pin, const struct hash *ids, size_t count,
 		 struct error *err)
 {
-	int result = 0;
-
 	if (count == 0)
 		return 0;
 	TRY(pin_hold(pin, ids, count, err));
-
-	AUTO_FREE struct check *checks = xcalloc(count, sizeof(*checks));
-	AUTO(pool) struct pool *pool = pool_new(LOOKUP_THREADS);
-
-	for (size_t i = 0; i < count; i++) {
-		checks[i].snapshot = snapshot_open(repo, &ids[i]);
-		pool_submit(pool, run_check, &checks[i]);
-	}
-	pool_drain(pool);
-	for (size_t i = 0; i < count; i++) {
-		if (result == 0 && checks[i].result < 0) {
-			result = checks[i].result;
-			*err = checks[i].err;
-		}
-		snapshot_close(checks[i].snapshot);
-	}
-	return result;
+	return parallel_for(count, PARALLEL_REQUESTS, check_snapshot,
+			    &(struct holding){ repo, ids }, err);
 }
 
-/* A reference on its way to a snapshot. */
-struct lookup {
-	struct repo *repo;
-	struct reference reference;
-	int result;
-	struct error err;
-};
-
+/* References on their way into a record. */
 struct lookups {
-	struct lookup *items;
+	struct repo *repo;
+	struct reference *items;
 	size_t count;
-	struct pool *pool;
 	struct pin *pin;
 };
 
 static void lookups_release(struct lookups *lookups)
 {
-	pool_free(lookups->pool);
 	pin_free(lookups->pin);
 	for (size_t i = 0; i < lookups->count; i++)
-		reference_release(&lookups->items[i].reference);
+		reference_release(&lookups->items[i]);
 	free(lookups->items);
 	*lookups = (struct lookups){ 0 };
 }
 
-static int add_lookup(struct repo *repo, struct lookups *lookups, const char *text, bool draft,
-		      struct error *err)
+static int add_lookup(struct lookups *lookups, const char *text, bool draft, struct error *err)
 {
 	const size_t length = strcspn(text, "=");
 	const char *value = text[length] ? text + length + 1 : NULL;
-	struct lookup *lookup = ARRAY_PUSH(lookups->items, lookups->count);
-	struct reference *reference = &lookup->reference;
+	struct reference *reference = ARRAY_PUSH(lookups->items, lookups->count);
 
-	lookup->repo = repo;
 	reference->name = xstrndup(text, length);
 	if (value ? !value[0] : draft)
 		return error_set(err, ERROR_USAGE, "'%s' is not of the form NAME=%s", text,
 				 draft ? "DIR" : "SNAPSHOT");
 	TRY(reference_check_name(reference->name, err));
 	for (size_t i = 0; i + 1 < lookups->count; i++)
-		if (strcmp(lookups->items[i].reference.name, reference->name) == 0)
+		if (strcmp(lookups->items[i].name, reference->name) == 0)
 			return error_set(err, ERROR_USAGE, "the reference '%s' is given twice",
 					 reference->name);
 	if (draft) {
 		reference->draft = path_absolute(value);
-		reference->draft_home = repo->home_id;
+		reference->draft_home = lookups->repo->home_id;
 	} else {
 		reference->source = xstrdup(value ? value : text);
 	}
@@ -150,58 +120,69 @@ static int snapshot_draft(struct repo *repo, const struct reference *reference,
 	return 0;
 }
 
-static void run_lookup(void *argument)
+/*
+ * Whoever can write the store can put any path, and any home's id, into a record. So that this
+ * cannot make a host upload its files, the home keeps a mark for each directory that it was given.
+ */
+static char *draft_mark(const struct repo *repo, const char *dir)
 {
-	struct lookup *lookup = argument;
-	struct reference *reference = &lookup->reference;
+	const struct hash key = hash_of(dir, strlen(dir));
 
-	lookup->result =
-		name_resolve(lookup->repo, reference->source, &reference->summary, &lookup->err);
+	return xasprintf("%s/drafts/%s", repo->state_dir, hash_hex(&key).text);
 }
 
-static int lookups_start(struct repo *repo, const struct session_edit *edit,
-			 struct lookups *lookups, struct error *err)
+static bool draft_is_ours(const struct repo *repo, const struct reference *reference)
+{
+	if (!reference->draft || strcmp(reference->draft_home.text, repo->home_id.text) != 0)
+		return false;
+
+	AUTO_FREE char *mark = draft_mark(repo, reference->draft);
+
+	return access(mark, F_OK) == 0;
+}
+
+static int adopt_draft(struct repo *repo, struct reference *reference, struct error *err)
+{
+	AUTO_FREE char *mark = draft_mark(repo, reference->draft);
+	AUTO_FREE char *marks = path_parent(mark);
+
+	TRY(snapshot_draft(repo, reference, &reference->summary, err));
+	TRY(dir_make(AT_FDCWD, marks, S_IRWXU, err));
+	return file_replace(AT_FDCWD, mark, "", 0, FILE_DURABLE, err);
+}
+
+static int resolve_name(void *context, size_t index, struct error *err)
+{
+	struct lookups *lookups = context;
+	struct reference *reference = &lookups->items[index];
+
+	return name_resolve(lookups->repo, reference->source, &reference->summary, err);
+}
+
+/* Names are looked up side by side, and a mistyped one is reported before any draft is read. */
+static int lookups_run(struct lookups *lookups, const struct session_edit *edit, struct error *err)
 {
 	for (size_t i = 0; i < edit->references.count; i++)
-		TRY(add_lookup(repo, lookups, edit->references.items[i], false, err));
+		TRY(add_lookup(lookups, edit->references.items[i], false, err));
 	for (size_t i = 0; i < edit->drafts.count; i++)
-		TRY(add_lookup(repo, lookups, edit->drafts.items[i], true, err));
-	lookups->pool = pool_new(LOOKUP_THREADS);
-	for (size_t i = 0; i < edit->references.count; i++)
-		pool_submit(lookups->pool, run_lookup, &lookups->items[i]);
+		TRY(add_lookup(lookups, edit->drafts.items[i], true, err));
+	TRY(parallel_for(edit->references.count, PARALLEL_REQUESTS, resolve_name, lookups, err));
+	for (size_t i = edit->references.count; i < lookups->count; i++)
+		TRY(adopt_draft(lookups->repo, &lookups->items[i], err));
 	return 0;
 }
 
-/* Their names may be moved or deleted at any time, so this comes just before the record is written.
- */
-static int lookups_hold(struct repo *repo, struct lookups *lookups, struct error *err)
+/* A name may be moved or deleted at any time, so this comes just before the record is written. */
+static int lookups_hold(struct lookups *lookups, struct error *err)
 {
 	AUTO_FREE struct hash *ids = NULL;
 	size_t count = 0;
 
 	for (size_t i = 0; i < lookups->count; i++)
-		if (lookups->items[i].reference.source)
-			*ARRAY_PUSH(ids, count) = lookups->items[i].reference.summary.id;
-	lookups->pin = pin_new(repo);
-	return session_hold(repo, lookups->pin, ids, count, err);
-}
-
-/* The drafts come last in the list, so a mistyped name is reported before any of them is read. */
-static int lookups_finish(struct repo *repo, struct lookups *lookups, struct error *err)
-{
-	pool_drain(lookups->pool);
-	for (size_t i = 0; i < lookups->count; i++) {
-		struct lookup *lookup = &lookups->items[i];
-
-		if (lookup->result < 0) {
-			*err = lookup->err;
-			return lookup->result;
-		}
-		if (lookup->reference.draft)
-			TRY(snapshot_draft(repo, &lookup->reference, &lookup->reference.summary,
-					   err));
-	}
-	return 0;
+		if (lookups->items[i].source)
+			*ARRAY_PUSH(ids, count) = lookups->items[i].summary.id;
+	lookups->pin = pin_new(lookups->repo);
+	return session_hold(lookups->repo, lookups->pin, ids, count, err);
 }
 
 static int apply_settings(struct session *session, const cJSON *settings, struct error *err)
@@ -248,7 +229,7 @@ static int apply_edit(void *context, struct session *session, struct error *err)
 	for (size_t i = 0; i < edit->removed.count; i++)
 		TRY(remove_reference(session, edit->removed.items[i], err));
 	for (size_t i = 0; i < application->lookups->count; i++)
-		inputs_put_reference(&session->staged, &application->lookups->items[i].reference);
+		inputs_put_reference(&session->staged, &application->lookups->items[i]);
 	return 0;
 }
 
@@ -268,43 +249,40 @@ static int seed_modules(struct repo *repo, const struct session_edit *edit,
 		.contained_symlinks = settings->contained_symlinks,
 		.symlink_prefixes = settings->symlink_prefixes,
 		.max_entries = edit->max_entries,
-.max_bytes = edit->max_bytes,
-.progress = edit->progress,
+		.max_bytes = edit->max_bytes,
+		.progress = edit->progress,
 		.progress_context = edit->progress_context,
 	};
 
 	return source_import(repo, edit->modules, &options, out, err);
 }
 
-/* A source may take long to read, so whatever else can fail comes first. */
-static int gather(struct repo *repo, const struct session *blank, const struct session_edit *edit,
-		  struct lookups *lookups, struct source_report *seeded, struct error *err)
+static int check_name_free(struct repo *repo, const char *name, struct error *err)
 {
 	AUTO(session) struct session *existing = NULL;
 
-	TRY(lookups_start(repo, edit, lookups, err));
-	if (edit->modules)
-		TRY(session_find(repo, blank->name, &existing, err));
-	if (existing)
-		return session_refuse_existing(blank->name, err);
-	TRY(lookups_finish(repo, lookups, err));
-	return seed_modules(repo, edit, &blank->settings, seeded, err);
+	TRY(session_find(repo, name, &existing, err));
+	return existing ? session_refuse_existing(name, err) : 0;
 }
 
 int session_edit_create(struct repo *repo, const char *name, const struct session_edit *edit,
 			struct session **out, struct source_report *seeded, struct error *err)
 {
 	AUTO(session) struct session *session = session_new(name, &(struct hash){ 0 });
-	RELEASE(lookups) struct lookups lookups = { 0 };
+	RELEASE(lookups) struct lookups lookups = { .repo = repo };
 	struct application application = { edit, &lookups };
 	struct source_report report = { 0 };
 
 	TRY(name_check("session", name, err));
 	TRY(apply_settings(session, edit->settings, err));
-	TRY(gather(repo, session, edit, &lookups, &report, err));
+	/* A source may take long to read, so whatever else can fail comes first. */
+	if (edit->modules)
+		TRY(check_name_free(repo, name, err));
+	TRY(lookups_run(&lookups, edit, err));
+	TRY(seed_modules(repo, edit, &session->settings, &report, err));
 	session->head.id = report.summary.id;
 	TRY(apply_edit(&application, session, err));
-	TRY(lookups_hold(repo, &lookups, err));
+	TRY(lookups_hold(&lookups, err));
 	TRY(session_create(repo, session, err));
 	if (out)
 		*out = TAKE(session);
@@ -316,12 +294,11 @@ int session_edit_create(struct repo *repo, const char *name, const struct sessio
 int session_edit_apply(struct repo *repo, const char *name, const struct session_edit *edit,
 		       struct session **out, struct error *err)
 {
-	RELEASE(lookups) struct lookups lookups = { 0 };
+	RELEASE(lookups) struct lookups lookups = { .repo = repo };
 	struct application application = { edit, &lookups };
 
-	TRY(lookups_start(repo, edit, &lookups, err));
-	TRY(lookups_finish(repo, &lookups, err));
-	TRY(lookups_hold(repo, &lookups, err));
+	TRY(lookups_run(&lookups, edit, err));
+	TRY(lookups_hold(&lookups, err));
 	return session_publish(repo, name, apply_edit, &application, out, err);
 }
 
@@ -337,7 +314,7 @@ static int move_drafts(void *context, struct session *session, struct error *err
 
 	(void)err;
 	for (size_t i = 0; i < moved->count; i++) {
-		const struct reference *draft = &moved->items[i].reference;
+		const struct reference *draft = &moved->items[i];
 		const struct reference *staged =
 			inputs_find_reference(&session->staged, draft->name);
 
@@ -356,15 +333,14 @@ int session_refresh_drafts(struct repo *repo, const struct session *session, str
 		const struct reference *staged = &session->staged.references[i];
 		struct snapshot_summary summary;
 
-		/* Whoever can write the store must not get this host to upload its files. */
-		if (!staged->draft || strcmp(staged->draft_home.text, repo->home_id.text) != 0)
+		if (!draft_is_ours(repo, staged))
 			continue;
 		TRY(snapshot_draft(repo, staged, &summary, err));
 		if (hash_equal(&summary.id, &staged->summary.id)) {
 			snapshot_summary_release(&summary);
 			continue;
 		}
-		ARRAY_PUSH(moved.items, moved.count)->reference = (struct reference){
+		*ARRAY_PUSH(moved.items, moved.count) = (struct reference){
 			.name = xstrdup(staged->name),
 			.draft = xstrdup(staged->draft),
 			.draft_home = staged->draft_home,

@@ -13,7 +13,7 @@ struct session_edit {
 	struct strvec removed;	  /* names of references */
 	const char *modules;	  /* the SOURCE of checkpoint 0, for a new session */
 	struct strvec exclude;	  /* of that source */
-	uint64_t max_entries; /* and its limits, as in struct source_options */
+	uint64_t max_entries;	  /* and its limits, as in struct source_options */
 	uint64_t max_bytes;
 	progress_fn *progress;
 	void *progress_context;

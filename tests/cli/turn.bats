@@ -77,6 +77,12 @@ load ../lib/turns
 	assert_error not_found draft
 	assert_equal "$(show .turn_open)" false
 
+	put private/file "this host's secret"
+	sed -i 's|/draft"|/private"|' "$CARREL_STORE/sessions/demo"
+	carrel turn begin demo && carrel turn end demo
+	assert_file ws/reference/notes/file second
+
+	sed -i 's|/private"|/draft"|' "$CARREL_STORE/sessions/demo"
 	put draft/file "another host's secret"
 	move_host
 	carrel turn begin demo

@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	sniffer_add(&sniffer, data + size / 2, size - size / 2);
 
 	const struct media_type type = sniffer_result(&sniffer);
-	RELEASE(attachment) struct attachment attachment = {
+	RELEASE(attachment)
+	struct attachment attachment = {
 		.name = attachment_name(given, (unsigned)size),
 		.kind = xstrdup(type.kind),
 		.media_type = xstrdup(type.name),

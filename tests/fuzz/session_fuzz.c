@@ -1,4 +1,5 @@
 /* A record that decodes must encode to one that does, and be safe for all that is done with it. */
+#include <assert.h>
 #include <string.h>
 
 #include "fs/view/guide.h"
@@ -7,15 +8,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void require(bool condition)
-{
-	if (!condition)
-		abort();
-}
-
 static void require_entry_name(const char *name)
 {
-	require(entry_name_valid(name, strlen(name)));
+	assert(entry_name_valid(name, strlen(name)));
 }
 
 static void use(struct session *session)
@@ -48,8 +43,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 
 	AUTO(cJSON) cJSON *encoded = session_encode(session);
+	const int result = session_decode(encoded, &copy, &err);
 
-	require(session_decode(encoded, &copy, &err) == 0);
+	assert(result == 0);
 	use(session);
 	return 0;
 }

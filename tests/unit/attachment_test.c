@@ -88,7 +88,10 @@ static struct media_type sniff(const char *data, size_t size, size_t step)
 	return sniffer_result(&sniffer);
 }
 
-#define SAMPLE(bytes, type) { bytes, sizeof(bytes) - 1, type }
+#define SAMPLE(bytes, type)                    \
+	{                                      \
+		bytes, sizeof(bytes) - 1, type \
+	}
 
 static void types_come_from_content(void **state)
 {

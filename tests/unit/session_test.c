@@ -1,5 +1,6 @@
 /* Session records and their history, on a directory store. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "store/records/history.h"
 #include "store/util/file.h"
@@ -140,7 +141,8 @@ static void any_mix_of_limits_and_sweeps_keeps_the_right_checkpoints(void **stat
 	session_free(update(f, add_turns, 1));
 	for (int step = 0; step < 150; step++) {
 		const uint64_t roll = (uint64_t)rand_r(&seed);
-		AUTO(session) struct session *session =
+		AUTO(session)
+		struct session *session =
 			roll % 5 == 0 ? update(f, set_keep, limits[roll / 5 % ARRAY_SIZE(limits)])
 				      : update(f, add_turns, 1 + roll / 5 % 40);
 		const uint64_t keep = session->settings.keep_checkpoints;
@@ -219,8 +221,8 @@ static void a_change_runs_again_after_a_lost_race(void **state)
 
 	struct race race = { .repo = repo };
 
-	assert_int_equal(session_update(f->repo, "demo", add_after_losing, &race, &session, &f->err),
-			 0);
+	assert_int_equal(
+		session_update(f->repo, "demo", add_after_losing, &race, &session, &f->err), 0);
 	assert_int_equal(race.calls, 2);
 	assert_int_equal(session->head.number, 2);
 	assert_int_equal(session->turn.number, 1);
@@ -228,7 +230,8 @@ static void a_change_runs_again_after_a_lost_race(void **state)
 
 static void put_attachment(struct session *session, const char *name)
 {
-	RELEASE(attachment) struct attachment attachment = {
+	RELEASE(attachment)
+	struct attachment attachment = {
 		.name = xstrdup(name),
 		.kind = xstrdup("text"),
 		.media_type = xstrdup("text/plain"),
@@ -259,7 +262,8 @@ static void a_record_that_could_not_be_read_is_not_written(void **state)
 static char *sample_record(struct fixture *f)
 {
 	AUTO(session) struct session *session = update(f, add_turns, 2);
-	RELEASE(reference) struct reference draft = {
+	RELEASE(reference)
+	struct reference draft = {
 		.name = xstrdup("sdk"),
 		.draft = xstrdup("/srv/sdk"),
 		.draft_home = random_id(),
@@ -284,7 +288,8 @@ static int decode_edited(const char *record, const char *from, const char *to, s
 
 	assert_non_null(at);
 
-	AUTO_FREE char *text = xasprintf("%.*s%s%s", (int)(at - record), record, to, at + strlen(from));
+	AUTO_FREE char *text =
+		xasprintf("%.*s%s%s", (int)(at - record), record, to, at + strlen(from));
 
 	assert_int_equal(json_parse(text, strlen(text), &document, err), 0);
 	return session_decode(document, &session, err);

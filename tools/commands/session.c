@@ -21,7 +21,8 @@ static void report_seeding(struct invocation *call, const struct source_report *
 			    text_size(seeded->summary.bytes).text);
 	source_print_left_out(call, seeded);
 	if (seeded->symlinks > 0 && !text_equal(option_value(call, "symlinks"), "contained"))
-		output_note(call, "--symlinks contained keeps the links that stay in the workspace");
+		output_note(call,
+			    "--symlinks contained keeps the links that stay in the workspace");
 }
 
 static int run_create(struct invocation *call, struct error *err)
