@@ -250,7 +250,7 @@ int session_decode_parts(const cJSON *document, struct session **out, struct err
 
 int session_decode(const cJSON *document, struct session **out, struct error *err)
 {
-	if (session_decode_parts(document, out, err) == 0)
+	if (session_decode_parts(document, out, err) >= 0)
 		return 0;
 	err->code = ERROR_CORRUPT;
 	return -EBADMSG;

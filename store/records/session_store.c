@@ -90,7 +90,7 @@ static int load_tagged(struct repo *repo, const char *name, struct backend_tag *
 {
 	const int result = read_record(repo, name, tag, out, err);
 
-	return result == -ENOENT ? report_missing(repo, name, err) : result;
+	return result == -ENOENT ? error_negative(report_missing(repo, name, err)) : result;
 }
 
 int session_load(struct repo *repo, const char *name, struct session **out, struct error *err)

@@ -37,12 +37,12 @@ load ../lib/turns
 	for seed in {1..8}; do
 		cp -a copy previous
 		scramble "$seed" 25 ws/modules
-		carrel diff demo latest >patch
+		carrel diff demo latest >step.patch
 		carrel checkpoint create demo
-		git -C copy apply --whitespace=nowarn ../patch
+		git -C copy apply --whitespace=nowarn ../step.patch
 		same_files ws/modules copy
 		cp -a copy reversed
-		git -C reversed apply --whitespace=nowarn --reverse ../patch
+		git -C reversed apply --whitespace=nowarn --reverse ../step.patch
 		diff <(files_of previous | grep -av executable) <(files_of reversed | grep -av executable)
 		rm -r previous reversed
 	done
