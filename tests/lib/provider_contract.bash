@@ -1,0 +1,167 @@
+# What every provider must do. The settings select the provider, and the session demo exists.
+# The scripts in single quotes are for the sandbox's shell.
+# shellcheck disable=SC2016,SC2154
+
+contract_commands() {
+	make_script hello 'echo "hello $1"'
+	INHERITED=$'two\nlines' NOT_ASKED=x start --env INHERITED --env 'GIVEN=a b' --tool hello=hello \
+		--setup 'echo ready >"$TMPDIR/state"'
+
+	run --separate-stderr inside 'cat "$TMPDIR/state"; hello you; echo bad >&2; exit 7'
+	assert_status 7
+	assert_output $'ready\nhello you'
+	assert_equal "$stderr" bad
+	assert_equal "$(inside 'echo "$INHERITED|$GIVEN|$NOT_ASKED|$CARREL_STORE"')" $'two\nlines|a b||'
+	assert_equal "$(carrel sandbox exec "$ID" --cwd /workspace/reference/sdk --env GIVEN=c -- \
+		sh -c 'cat version; echo "$GIVEN" "$1"' sh $'$(x); \'\xff')" $'one\nc $(x); \'\xff'
+
+	head -c 3000000 /dev/urandom >data
+	inside cat <data | cmp - data
+	assert_equal "$(inside yes | head -n 1)" y
+
+	run -127 carrel sandbox exec "$ID" -- no-such-program
+	assert_output --partial 'no-such-program: command not found'
+	run carrel sandbox exec "$ID" --json --cwd nowhere -- true
+	assert_status 125
+	assert_error not_found nowhere
+
+	run carrel sandbox exec "$ID" --json -- sh -c 'yes é | head -n 10000; printf "a\377\0b" >&2'
+	assert_json '[.exit_code, .timed_out, .truncated, .stdout_omitted, .stderr]' '[0,false,true,15000,"a��b"]'
+	assert_json '.stdout == "é\n" * 1250 + "\n[15000 characters omitted]\n" + "é\n" * 1250'
+
+	run carrel sandbox exec "$ID" --json -- ln -s x modules/link
+	assert_json '[.exit_code, .refusals[0].path]' '[1,"modules/link"]'
+	run inside 'ln -s x modules/link'
+	assert_output --partial '--symlinks contained'
+}
+
+contract_processes() {
+	local nap job result=0
+	nap=$(unique_duration)
+	start
+
+	run carrel sandbox exec "$ID" --json --timeout 1s -- \
+		sh -c "trap '' TERM; (setsid sleep $nap &); echo begun; sleep $nap"
+	assert_status 124
+	assert_json '[.exit_code, .timed_out, .stdout]' '[124,true,"begun\n"]'
+	assert_equal "$(sleepers "$nap")" 0
+
+	background "$CARREL_BUILD/bin/carrel" sandbox exec "$ID" -- sh -c "trap 'exit 42' TERM; sleep $nap & wait"
+	wait_for sleepers_are "$nap" 1
+	kill -TERM $!
+	wait $! || result=$?
+	assert_equal "$result" 42
+
+	background "$CARREL_BUILD/bin/carrel" sandbox exec "$ID" -- sh -c "setsid sleep $nap & wait"
+	wait_for sleepers_are "$nap" 1
+	kill -KILL $!
+	wait_for sleepers_are "$nap" 0
+
+	job=$(carrel sandbox exec "$ID" --detach -- sh -c 'echo later; exit 3')
+	run carrel sandbox wait "$ID" "$job"
+	assert_status 3
+	assert_output later
+	job=$(carrel sandbox exec "$ID" --detach -- sh -c "setsid sleep $nap & wait")
+	wait_for sleepers_are "$nap" 1
+	run carrel sandbox wait "$ID" "$job" --timeout 50ms
+	assert_status 124
+	run carrel sandbox cancel "$ID" "$job" --json
+	assert_json .exit_code 143
+	assert_equal "$(sleepers "$nap")" 0
+
+	inside "sleep $nap &"
+	wait_for sleepers_are "$nap" 1
+	carrel sandbox stop "$ID"
+	assert_equal "$(sleepers "$nap")" 0
+	carrel sandbox stop "$ID"
+	nothing_is_left
+}
+
+contract_files() {
+	mkdir -p tree/{empty,'a b'} back
+	head -c 300000 /dev/urandom >'tree/a b/data'
+	make_script tree/run 'echo ran'
+	ln -s /etc/passwd tree/link
+	start --write 'tree/**'
+
+	run carrel sandbox put "$ID" tree --json
+	assert_json '[.files, .directories, .skipped]' '[2,3,1]'
+	assert_equal "$(inside modules/tree/run)" ran
+	carrel sandbox get "$ID" /workspace/modules/tree back
+	rm tree/link
+	diff -r tree back/tree
+	[[ -x back/tree/run ]]
+
+	run carrel sandbox put "$ID" tree/run modules/elsewhere --json
+	assert_error permission_denied
+	run carrel sandbox put "$ID" tree/run reference/sdk/ --json
+	((status == 1))
+	run carrel sandbox put "$ID" tree /tmp/big --max-transfer 1k --json
+	assert_error limit_exceeded --max-transfer
+	run carrel sandbox get "$ID" modules/tree small --max-transfer 1k --json
+	assert_error limit_exceeded --max-transfer
+	[[ ! -e small ]]
+
+	inside 'ln -s "$HOME" "$TMPDIR/link"; echo kept >"$HOME/file"'
+	run carrel sandbox get "$ID" /tmp/link/file --json
+	assert_error unsafe_entry
+	run carrel sandbox put "$ID" tree/run /tmp/link --json
+	assert_error unsafe_entry
+	run carrel sandbox get "$ID" modules/../../etc/passwd --json
+	assert_error invalid
+
+	carrel sandbox stop "$ID"
+	run --separate-stderr carrel run demo -- sh -c 'cat "$HOME/file"; ls "$TMPDIR"; modules/tree/run'
+	assert_output $'kept\nran'
+	assert_equal "$(carrel diff demo --name-status)" $'A\ttree/a b/data\nA\ttree/run'
+	nothing_is_left
+}
+
+contract_turns() {
+	local job
+	start
+	carrel turn begin demo >/dev/null
+	job=$(carrel sandbox exec "$ID" --detach -- sh -c 'cat reference/sdk/version; touch "$TMPDIR/read"
+		until [ -e "$TMPDIR/go" ]; do sleep 0.05; done; cat reference/sdk/version')
+	wait_for inside '[ -e "$TMPDIR/read" ]'
+
+	echo two >sdk/version
+	carrel snapshot create sdk sdk >/dev/null
+	carrel session set demo --reference sdk >/dev/null
+	assert_equal "$(inside 'cat reference/sdk/version; echo work >modules/a')" one
+	assert_equal "$(carrel diff demo --name-status)" $'A\ta'
+	run carrel turn end demo --json
+	assert_json '[.turn, .changed]' '[1,true]'
+
+	carrel turn begin demo --read-only >/dev/null
+	inside 'touch "$TMPDIR/go"'
+	assert_equal "$(carrel sandbox wait "$ID" "$job")" $'one\ntwo'
+	run ! inside 'touch modules/b || touch reference/sdk/b'
+	carrel sandbox stop "$ID"
+	turn_is_open
+	carrel turn end demo >/dev/null
+
+	run carrel sandbox start demo --json --note x --setup true --setup 'exit 9'
+	assert_error sandbox_failed "step 'setup': 'exit 9' exited with status 9"
+	not turn_is_open
+	nothing_is_left
+}
+
+contract_isolation() {
+	local path
+	mkdir shared
+	echo visible >shared/file
+	AWS_SECRET_ACCESS_KEY=hidden start --ro-bind shared:/opt/shared
+
+	assert_equal "$(inside 'pwd; cat /opt/shared/file')" $'/workspace\nvisible'
+	run ! inside 'touch /opt/shared/new'
+	for path in "$CARREL_HOME" "$CARREL_STORE" "$XDG_CONFIG_HOME" /dev/fuse /etc/shadow "/proc/$$/cmdline"; do
+		inside "[ ! -e '$path' ]"
+	done
+	assert_equal "$(inside 'find /run /tmp /home -type s')" ''
+	assert_equal "$(inside 'grep -h ^Cap[EPB] /proc/self/status | cut -f2 | uniq')" 0000000000000000
+	assert_equal "$(inside 'sed -n "s/^ *\(.*\):.*/\1/p" /proc/net/dev | grep -c "^e"; :')" 0
+	refute_contains "$(inside 'env; cat /proc/[0-9]*/environ 2>&1 | tr -d "\0"')" hidden
+	# The reference comes from the shared reader, and so from another filesystem than modules/.
+	assert_equal "$(inside 'stat -c %d modules reference/sdk | uniq | wc -l')" 2
+}
