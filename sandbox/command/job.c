@@ -13,6 +13,7 @@
 
 #define JOB_FORMAT "carrel-job"
 #define JOB_VERSION 1
+#define FD_READY (STDERR_FILENO + 1)
 /* Two streams at the largest --max-output, escaped. */
 #define RESULT_SIZE_MAX GIB
 
@@ -54,6 +55,28 @@ static int record_job(const struct sandbox *sandbox, uint64_t number, const stru
 	return file_replace(AT_FDCWD, path, text, strlen(text), FILE_VOLATILE, err);
 }
 
+/* Returns once the job takes a signal as a cancellation, and no longer dies of it. */
+static int start_process(const struct settings *settings, const struct sandbox *sandbox, int input,
+			 int output, struct process_id *id, struct error *err)
+{
+	int ready[2];
+	int result;
+	char none;
+
+	if (pipe2(ready, O_CLOEXEC) < 0)
+		return error_errno(err, errno, "cannot make a pipe");
+
+	const struct process_fd fds[] = { { input, STDIN_FILENO },
+					  { output, STDOUT_FILENO },
+					  { ready[1], FD_READY } };
+
+	result = helper_start(settings, "job", sandbox->id.text, fds, ARRAY_SIZE(fds), id, err);
+	close(ready[1]);
+	(void)fd_read(ready[0], &none, 1);
+	close(ready[0]);
+	return result;
+}
+
 int job_start(const struct settings *settings, const struct sandbox *sandbox,
 	      const struct exec_request *request, uint64_t *number, struct error *err)
 {
@@ -69,10 +92,7 @@ int job_start(const struct settings *settings, const struct sandbox *sandbox,
 	    lseek(input, 0, SEEK_SET) < 0)
 		return error_errno(err, errno, "cannot hand the command over");
 	TRY(claim_number(sandbox, number, &result_fd, err));
-
-	const struct process_fd fds[] = { { input, STDIN_FILENO }, { result_fd, STDOUT_FILENO } };
-
-	TRY(helper_start(settings, "job", sandbox->id.text, fds, ARRAY_SIZE(fds), &id, err));
+	TRY(start_process(settings, sandbox, input, result_fd, &id, err));
 	return record_job(sandbox, *number, &id, err);
 }
 
@@ -80,6 +100,7 @@ int job_receive(struct sandbox *sandbox, struct exec_request *request, struct er
 {
 	AUTO(cJSON) cJSON *message = NULL;
 
+	close(FD_READY);
 	TRY(frame_read_json(STDIN_FILENO, FRAME_REQUEST, &message, err));
 	sandbox->config.max_output = json_uint(message, "max_output", 0);
 	sandbox->config.keep_output = json_uint(message, "keep_output", 0);

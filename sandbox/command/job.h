@@ -10,7 +10,7 @@
 /* Starts `carrel internal job`, which gets the request and the output limits of `sandbox`. */
 int job_start(const struct settings *settings, const struct sandbox *sandbox,
 	      const struct exec_request *request, uint64_t *number, struct error *err);
-/* In that process: takes them over. */
+/* In that process, once it has blocked its signals: takes them over. */
 int job_receive(struct sandbox *sandbox, struct exec_request *request, struct error *err);
 
 /*

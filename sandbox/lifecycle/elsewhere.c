@@ -7,6 +7,7 @@
 #include "sandbox/hook.h"
 #include "sandbox/lifecycle/stop.h"
 #include "sandbox/lifecycle/tools.h"
+#include "sandbox/provider/interrupt.h"
 #include "sandbox/provider/provider.h"
 #include "sandbox/provider/remote.h"
 #include "store/util/file.h"
@@ -45,6 +46,8 @@ int remote_start(const struct sandbox *sandbox, const struct sandbox_request *re
 		if (result < 0 && result != -EPIPE)
 			return result;
 	}
+	/* If this end hangs up, the other undoes the start. */
+	TRY(interrupt_wait(call.fd, err));
 	TRY(remote_receive(sandbox, &call, &reply, err));
 	given = json_string(reply, "id");
 	if (!given || !sandbox_id_valid(given))

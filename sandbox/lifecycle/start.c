@@ -9,6 +9,7 @@
 #include "sandbox/lifecycle/tools.h"
 #include "sandbox/lifecycle/users.h"
 #include "sandbox/lifecycle/workspace.h"
+#include "sandbox/provider/interrupt.h"
 #include "sandbox/session_edit.h"
 #include "sandbox/skill.h"
 
@@ -202,24 +203,16 @@ static const struct step steps_elsewhere[] = {
 	{ 0 },
 };
 
-static bool is_interrupted(void)
-{
-	sigset_t pending;
-
-	sigpending(&pending);
-	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
-}
-
 static int run_steps(struct start *start, struct error *err)
 {
 	const struct step *step = start->provider->remote ? steps_elsewhere : steps_here;
 
 	TRY(sandbox_save(start->sandbox, err));
 	for (; step->name; step++) {
-		const int result = is_interrupted()
-					   ? error_set(err, ERROR_INTERRUPTED, "interrupted")
-					   : step->run(start, err);
+		int result = interrupt_check(err);
 
+		if (result == 0)
+			result = step->run(start, err);
 		if (result < 0)
 			return error_wrap(err, result, "cannot start the sandbox, at step '%s'",
 					  step->name);

@@ -4,27 +4,28 @@
  */
 #include "sandbox/provider/provider.h"
 
+#include <signal.h>
 #include <string.h>
 
+#include "sandbox/provider/interrupt.h"
 #include "sandbox/provider/runtime.h"
 #include "store/util/clock.h"
 #include "store/util/process.h"
 #include "store/util/text.h"
 
-/* Starting may have to pull a large image. */
-#define ENGINE_RUN_TIMEOUT_MS (30 * MINUTE_MS)
 #define ENGINE_TIMEOUT_MS MINUTE_MS
 
 /* `output` may be NULL. */
 static int call_engine(const struct sandbox_config *config, const struct strvec *arguments,
-		       int64_t timeout_ms, struct buf *output, struct error *err)
+		       struct buf *output, struct error *err)
 {
 	RELEASE(process_result) struct process_result ran = { 0 };
 	RELEASE(strvec) struct strvec argv = { 0 };
 
 	provider_add_prefix(&argv, config->engine);
 	strvec_extend(&argv, arguments);
-	TRY(process_run(&(struct process_options){ .argv = argv.items }, timeout_ms, &ran, err));
+	TRY(process_run(&(struct process_options){ .argv = argv.items }, ENGINE_TIMEOUT_MS, &ran,
+			err));
 	if (ran.status != 0)
 		return error_set(err, ERROR_SANDBOX, "'%s %s' failed with status %d: %s",
 				 config->engine, arguments->items[0], ran.status,
@@ -51,7 +52,7 @@ static int ask_whether_root(const struct sandbox_config *config, bool *out, stru
 	int result;
 
 	strvec_add_all(&arguments, "info", "--format", "{{json .}}", NULL);
-	TRY(call_engine(config, &arguments, ENGINE_TIMEOUT_MS, &output, err));
+	TRY(call_engine(config, &arguments, &output, err));
 	result = json_parse(buf_string(&output), output.size, &info, err);
 	if (result < 0)
 		return error_wrap(err, result, "cannot understand '%s info'", config->engine);
@@ -104,6 +105,33 @@ static void add_mount(struct strvec *arguments, const struct bind *bind)
 	strvec_add_all(arguments, "--mount", line.data, NULL);
 }
 
+/* It may have to pull a large image, so it has no time limit, and can be interrupted. */
+static int run_container(struct launch *launch, const struct strvec *arguments, struct error *err)
+{
+	const char *engine = launch->sandbox->config.engine;
+	RELEASE(strvec) struct strvec argv = { 0 };
+	struct process_id child = { 0 };
+	AUTO_FREE char *said = NULL;
+	AUTO_CLOSE int exited = -1;
+	int result, status;
+
+	provider_add_prefix(&argv, engine);
+	strvec_extend(&argv, arguments);
+	TRY(provider_spawn(launch, &argv, NULL, 0, err));
+	if (process_id_of(launch->launcher, &child))
+		exited = process_id_open(&child);
+	result = exited < 0 ? 0 : interrupt_wait(exited, err);
+	if (result < 0)
+		kill(-launch->launcher, SIGKILL);
+	status = process_wait(launch->launcher, -1);
+	launch->launcher = 0;
+	if (result < 0 || status == 0)
+		return result;
+	said = provider_read_log(launch->log);
+	return error_set(err, ERROR_SANDBOX, "'%s run' failed with status %d: %s", engine, status,
+			 said);
+}
+
 static int launch_docker(struct launch *launch, struct error *err)
 {
 	const struct sandbox *sandbox = launch->sandbox;
@@ -127,7 +155,7 @@ static int launch_docker(struct launch *launch, struct error *err)
 	strvec_add_all(&arguments, "--entrypoint", init.items[0], sandbox->config.image, NULL);
 	strvec_remove(&init, 0);
 	strvec_extend(&arguments, &init);
-	return call_engine(&sandbox->config, &arguments, ENGINE_RUN_TIMEOUT_MS, NULL, err);
+	return run_container(launch, &arguments, err);
 }
 
 static int release_docker(const struct sandbox *sandbox, struct error *err)
@@ -137,7 +165,7 @@ static int release_docker(const struct sandbox *sandbox, struct error *err)
 
 	strvec_add_all(&arguments, "rm", "--force", "--volumes", NULL);
 	strvec_printf(&arguments, "carrel-%s", sandbox->id.text);
-	result = call_engine(&sandbox->config, &arguments, ENGINE_TIMEOUT_MS, NULL, err);
+	result = call_engine(&sandbox->config, &arguments, NULL, err);
 	return result < 0 && strcasestr(err->message, "no such container") ? 0 : result;
 }
 

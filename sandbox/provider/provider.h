@@ -59,7 +59,7 @@ extern const struct provider provider_ssh;
 int provider_find(const char *name, const struct provider **out, struct error *err);
 bool provider_is_remote(const struct sandbox *sandbox);
 
-/* Starts an argument vector that runs for as long as init does, as `launch->launcher`. */
+/* Starts `launch->launcher`, with `fds` as its descriptors from 3 on. */
 int provider_spawn(struct launch *launch, const struct strvec *argv, const int *fds,
 		   size_t fd_count, struct error *err);
 /* Begins an argument vector with `words`, which sh splits; what is added later stays as it is. */

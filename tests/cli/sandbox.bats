@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What is the same under every provider: run, the lifecycle, settings, terminals and the gate.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load ../lib/common
 load ../lib/sandbox
@@ -252,4 +252,21 @@ record() {
 	assert_equal "$(carrel session list --json | jq -c '[.sessions[].session]')" '["demo"]'
 	assert_equal "$(carrel diff demo --name-status)" $'A\ta'
 	nothing_is_left
+}
+
+@test "a signal interrupts a slow start, which is undone" {
+	local nap line flags result
+	nap=$(unique_duration)
+	make_script engine "case \$1 in run) exec sleep $nap ;; info) echo {} ;; esac"
+	for line in "--setup=sleep $nap" "--engine=$PWD/engine|--provider=docker|--image=x|--no-shared-reader"; do
+		IFS='|' read -ra flags <<<"$line"
+		background "$CARREL_BUILD/bin/carrel" run demo "${flags[@]}" -- true
+		wait_for sleepers_are "$nap" 1
+		kill -TERM $!
+		result=0
+		wait $! || result=$?
+		assert_equal "$result $(sleepers "$nap")" '125 0'
+		not turn_is_open
+		nothing_is_left
+	done
 }

@@ -16,7 +16,8 @@ contract_commands() {
 		sh -c 'cat version; echo "$GIVEN" "$1"' sh $'$(x); \'\xff')" $'one\nc $(x); \'\xff'
 
 	head -c 3000000 /dev/urandom >data
-	inside cat <data | cmp - data
+	inside cat <data >copy
+	cmp data copy
 	assert_equal "$(inside yes | head -n 1)" y
 
 	run -127 carrel sandbox exec "$ID" -- no-such-program
