@@ -144,6 +144,34 @@ static int take_tools(struct parse *parse, struct error *err)
 	return 0;
 }
 
+/* The usual causes, which the parser's own words do not give away. */
+static const char *hint_for(const char *problem, const char *text, size_t size)
+{
+	if (!utf8_valid(text, size))
+		return "; save the file as UTF-8";
+	if (memmem(text, size, ":\xc2\xa0", 3))
+		return "; replace the no-break space after a ':' with a plain one";
+	if (strstr(problem, "mapping values"))
+		return "; put text that holds ': ' in quotes";
+	return "";
+}
+
+static int yaml_failed(const struct parse *parse, const yaml_parser_t *parser, const char *text,
+		       size_t size, struct error *err)
+{
+	const char *problem = parser->problem ? parser->problem : "it is not YAML";
+	/* An open quote or a key without its colon is noticed only on a later line. */
+	const bool began_earlier = parser->error == YAML_SCANNER_ERROR && parser->context;
+	size_t line = began_earlier ? parser->context_mark.line : parser->problem_mark.line;
+
+	/* Bad bytes are found before there are lines. */
+	if (parser->error == YAML_READER_ERROR)
+		for (size_t i = 0; i < MIN(parser->problem_offset, size); i++)
+			line += text[i] == '\n';
+	return error_set(err, ERROR_BAD_FORMAT, "%s:%zu: bad front matter: %s%s", parse->path,
+			 parse->fence_line + 1 + line, problem, hint_for(problem, text, size));
+}
+
 static int load_yaml(struct parse *parse, const char *text, size_t size, struct error *err)
 {
 	yaml_parser_t parser;
@@ -152,21 +180,8 @@ static int load_yaml(struct parse *parse, const char *text, size_t size, struct 
 	if (!yaml_parser_initialize(&parser))
 		abort();
 	yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
-	if (!yaml_parser_load(&parser, &parse->document)) {
-		const char *problem = parser.problem ? parser.problem : "bad YAML";
-		size_t line = parser.problem_mark.line;
-
-		/* Bad bytes are found before there are lines. */
-		for (size_t i = 0;
-		     parser.error == YAML_READER_ERROR && i < MIN(parser.problem_offset, size); i++)
-			line += text[i] == '\n';
-		result = error_set(err, ERROR_BAD_FORMAT, "%s:%zu: bad front matter: %s%s",
-				   parse->path, parse->fence_line + 1 + line, problem,
-				   parser.error == YAML_READER_ERROR ? "; save the file as UTF-8"
-				   : strstr(problem, "mapping values")
-					   ? "; put text that holds ': ' in quotes"
-					   : "");
-	}
+	if (!yaml_parser_load(&parser, &parse->document))
+		result = yaml_failed(parse, &parser, text, size, err);
 	yaml_parser_delete(&parser);
 	return result;
 }

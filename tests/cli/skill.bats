@@ -85,6 +85,11 @@ a/SKILL.md:9: '/etc/passwd' is a link that escapes the folder of skills"
 	assert_error bad_format "a/SKILL.md:4: 'allowed-tools'"
 	front '---\nname: a\ndescription: caf\xe9 au lait\n---\n'
 	assert_error bad_format 'a/SKILL.md:3: '
+	front '---\nname: a\ndescription:\xc2\xa0d\n---\n'
+	assert_error bad_format 'a/SKILL.md:3: '
+	assert_contains "$output" 'no-break space'
+	front '---\nname: "a\ndescription: d\n---\n'
+	assert_error bad_format 'a/SKILL.md:2: '
 	front '---\n---\n'
 	assert_error bad_format 'a/SKILL.md:1: '
 }

@@ -27,9 +27,9 @@ snapshot_id() {
 	carrel snapshot create --json "$@" | jq -er .id || echo "failure $BASHPID"
 }
 
-# modules_id SESSION: the id of what it started with.
+# modules_id SESSION: the id of its newest checkpoint.
 modules_id() {
-	carrel checkpoint list "$1" --json | jq -er '.checkpoints[0].id' || echo "failure $BASHPID"
+	carrel session show "$1" --json | jq -er .id || echo "failure $BASHPID"
 }
 
 # rich_tree DIR: all that modules/ can hold, with links that are contained under the prefix /usr.
