@@ -44,8 +44,13 @@ char *bundle_manifest_print(const struct session *session, const struct hash *en
 		json_add_string(reference, "name", inputs->references[i].name);
 		snapshot_summary_encode(reference, &inputs->references[i].summary);
 	}
-	for (size_t i = 0; i < inputs->attachment_count; i++)
-		attachment_encode(json_push_object(attachments), &inputs->attachments[i]);
+	for (size_t i = 0; i < inputs->attachment_count; i++) {
+		cJSON *attachment = json_push_object(attachments);
+
+		/* The id of its snapshot differs from store to store. */
+		attachment_encode(attachment, &inputs->attachments[i]);
+		cJSON_DeleteItemFromObjectCaseSensitive(attachment, "id");
+	}
 	return json_print(document, true);
 }
 
@@ -100,14 +105,17 @@ static int take_reference(struct inputs *inputs, const cJSON *object, struct err
 	return 0;
 }
 
-static int take_attachment(struct inputs *inputs, const cJSON *object, struct error *err)
+static int take_attachment(struct inputs *inputs, cJSON *object, struct error *err)
 {
 	RELEASE(attachment) struct attachment attachment = { 0 };
 	const char *name = json_string(object, "name");
 
-	if (name)
-		TRY(check_input_name("attachment", name, inputs_find_attachment(inputs, name),
-				     err));
+	if (!name)
+		return error_set(err, ERROR_BAD_FORMAT,
+				 BUNDLE_MANIFEST_FILE ": an attachment has no name");
+	TRY(check_input_name("attachment", name, inputs_find_attachment(inputs, name), err));
+	/* The decoder wants a snapshot, which there is not until the attachment is stored. */
+	json_add_string(object, "id", json_string(object, "sha256"));
 	if (attachment_decode(object, &attachment, err) < 0)
 		return malformed(err);
 	inputs_put_attachment(inputs, &attachment);
@@ -118,7 +126,7 @@ static int take_inputs(struct inputs *inputs, const cJSON *document, struct erro
 {
 	const cJSON *references = json_get(document, "references");
 	const cJSON *attachments = json_get(document, "attachments");
-	const cJSON *object = NULL;
+	cJSON *object = NULL;
 
 	if (!cJSON_IsArray(references) || !cJSON_IsArray(attachments))
 		return error_set(err, ERROR_BAD_FORMAT,

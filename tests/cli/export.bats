@@ -66,7 +66,7 @@ LINKS=(--symlinks contained --symlink-prefix /usr)
 	ln -s env src/through
 	ln -s missing src/dangling
 	carrel session create demo --modules src "${LINKS[@]}"
-	carrel session set demo --symlink-prefix ''
+	carrel session set demo --reset symlink-prefix
 	run carrel export demo out.tar --json
 	assert_json .left_out.symlinks 2
 	assert_equal "$(tar tf out.tar)" dangling
