@@ -1,0 +1,190 @@
+#include "fs/table/capture.h"
+
+#include <string.h>
+
+#include "fs/table/change.h"
+#include "fs/table/chunks.h"
+#include "store/objects/tree_builder.h"
+
+/* An entry at the instant of the capture. Writing it brings `meta` up to date. */
+struct item {
+	char *name;
+	struct meta meta;
+	uint64_t number; /* 0 if it is as stored, and nothing below applies */
+	struct buf *xattrs;
+	struct frozen_file file;
+	struct item *children;
+	size_t child_count;
+	bool listed;  /* a directory whose entries are `children` */
+	bool partial; /* something local was left out beneath it */
+};
+
+struct capture {
+	struct table *table;
+	uint64_t clock;
+	uint64_t frozen;
+	struct item root;
+};
+
+static void copy_item(struct item *item, struct inode *inode, const struct globs *local,
+		      struct buf *path);
+
+static void copy_entries(struct item *item, const struct inode *dir, const struct globs *local,
+			 struct buf *path)
+{
+	item->listed = true;
+	item->children = xcalloc(dir->dir.children + 1, sizeof(*item->children));
+	FOR_EACH_DENTRY(entry, dir) {
+		const size_t size = path_push(path, entry->name);
+
+		if (local_matches(local, entry, path->data)) {
+			item->partial = true;
+		} else {
+			struct item *child = &item->children[item->child_count++];
+
+			child->name = xstrdup(entry->name);
+			copy_item(child, entry->inode, local, path);
+			item->partial |= child->partial;
+		}
+		buf_resize(path, size);
+	}
+}
+
+static void copy_item(struct item *item, struct inode *inode, const struct globs *local,
+		      struct buf *path)
+{
+	item->meta = inode->meta;
+	if (!inode->changed)
+		return;
+	item->number = inode->number;
+	if (inode->name_count < 2)
+		item->meta.link_id = 0;
+	if (inode->xattrs) {
+		item->xattrs = xcalloc(1, sizeof(*item->xattrs));
+		buf_add(item->xattrs, buf_string(inode->xattrs), inode->xattrs->size);
+	}
+	if (!inode_is_dir(inode)) {
+		frozen_file_init(&item->file, inode);
+		inode->file.shortest = inode->file.size;
+	} else if (inode->dir.recorded) {
+		copy_entries(item, inode, local, path);
+	}
+}
+
+int capture_take(struct table *table, struct access *access, const struct globs *local,
+		 struct capture **out)
+{
+	RELEASE(buf) struct buf path = { 0 };
+
+	TRY(local_detach(table, access, local, false));
+
+	struct capture *capture = xcalloc(1, sizeof(*capture));
+	capture->table = table;
+	capture->clock = table->clock++;
+	capture->frozen = table->heap.frozen = heap_fence(&table->heap);
+	copy_item(&capture->root, table->root, local, &path);
+	*out = capture;
+	return 0;
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(((const struct item *)a)->name, ((const struct item *)b)->name);
+}
+
+static int write_item(struct item *item, const struct chunk_writing *with, struct error *err);
+
+static int write_entries(struct item *item, const struct chunk_writing *with, struct error *err)
+{
+	AUTO(tree_builder) struct tree_builder *builder = tree_builder_new(with->writer);
+
+	qsort(item->children, item->child_count, sizeof(*item->children), by_name);
+	for (size_t i = 0; i < item->child_count; i++) {
+		struct item *child = &item->children[i];
+
+		TRY(write_item(child, with, err));
+		TRY(tree_builder_add(builder, child->name, &child->meta, err));
+	}
+	return tree_builder_finish(builder, &item->meta.subtree, err);
+}
+
+static int write_item(struct item *item, const struct chunk_writing *with, struct error *err)
+{
+	if (!item->number)
+		return 0;
+	if (item->xattrs) {
+		item->meta.xattrs = (struct hash){ 0 };
+		if (item->xattrs->size)
+			TRY(writer_add(with->writer, OBJECT_METADATA, item->xattrs->data,
+				       item->xattrs->size, &item->meta.xattrs, err));
+	}
+	if (S_ISDIR(item->meta.mode))
+		return item->listed ? write_entries(item, with, err) : 0;
+	return frozen_file_write(&item->file, S_ISLNK(item->meta.mode), with, &item->meta.content,
+				 err);
+}
+
+int capture_write(struct capture *capture, struct writer *writer, struct reading *reading,
+		  struct meta *root, struct error *err)
+{
+	AUTO_FREE char *scratch = xmalloc(CHUNK_SIZE);
+	const struct chunk_writing with = { &capture->table->heap, writer, reading, scratch };
+
+	TRY(write_item(&capture->root, &with, err));
+	*root = capture->root.meta;
+	return 0;
+}
+
+static void settle_item(const struct capture *capture, const struct item *item,
+			struct change *change)
+{
+	const struct inode *inode = item->number ? table_find(capture->table, item->number) : NULL;
+
+	for (size_t i = 0; i < item->child_count; i++)
+		settle_item(capture, &item->children[i], change);
+	if (!inode || inode->origin)
+		return;
+
+	struct settlement settlement = {
+		.meta = item->meta,
+		.whole = inode->changed <= capture->clock && !item->partial,
+		.covered = capture->frozen,
+	};
+	if (!inode_is_dir(inode))
+		settlement.kept = inode->file.shortest;
+	change_settle(change, item->number, &settlement);
+}
+
+int capture_settle(struct capture *capture, const struct hash *id)
+{
+	struct table *table = capture->table;
+	RELEASE(change) struct change change = { .table = table };
+	struct lineage lineage = table->lineage;
+
+	settle_item(capture, &capture->root, &change);
+	lineage.base = *id;
+	lineage.unsaved = table->root->changed > capture->clock;
+	change_lineage(&change, &lineage);
+	return change_commit(&change, 0, JOURNAL_FREES_SPACE);
+}
+
+static void item_release(struct item *item)
+{
+	for (size_t i = 0; i < item->child_count; i++)
+		item_release(&item->children[i]);
+	free(item->children);
+	free(item->name);
+	if (item->xattrs)
+		buf_release(item->xattrs);
+	free(item->xattrs);
+	frozen_file_release(&item->file);
+}
+
+void capture_free(struct capture *capture)
+{
+	if (!capture)
+		return;
+	capture->table->heap.frozen = 0;
+	item_release(&capture->root);
+	free(capture);
+}

@@ -1,0 +1,58 @@
+/*
+ * The journal: a file of checksummed frames, each one atomic change to the inode table.
+ *
+ * A frame is safe from the daemon's death once it is appended. The host may write it to disk before
+ * the heap bytes that it refers to, though, so after a reboot the journal counts only as far as its
+ * last sync mark. The owner's lock covers everything but journal_flush.
+ */
+#pragma once
+
+#include "store/util/codec.h"
+#include "store/util/error.h"
+#include "store/util/hash.h"
+
+#define JOURNAL_FILE "journal"
+
+struct journal;
+
+/* `request` is the kernel's id of the request that made the change, or 0. */
+typedef int journal_apply_fn(void *context, uint64_t request, struct decoder *change,
+			     struct error *err);
+
+struct journal_options {
+	int dir;
+	bool writable;
+	const char *boot; /* tells one boot of the host from another */
+	journal_apply_fn *apply;
+	void *context;
+};
+
+/* Replays the journal. A writer creates a missing one, and cuts off a tail that does not count. */
+int journal_open(const struct journal_options *options, struct journal **out, struct error *err);
+/* Gives back the space that was set aside. */
+void journal_close(struct journal *journal);
+
+/* For a reader: applies the frames that have come since. -ESTALE if the journal was replaced. */
+int journal_catch_up(struct journal *journal, struct error *err);
+
+enum journal_urgency {
+	JOURNAL_ORDINARY,
+	JOURNAL_FREES_SPACE, /* may use the space set aside, so that deleting works on a full disk
+			      */
+};
+
+/* These give 0 or a negative errno; a frame that fails is not in the journal. */
+int journal_append(struct journal *journal, uint64_t request, const struct buf *change,
+		   enum journal_urgency urgency);
+/* States that the heap is durable for every frame before `position`. */
+int journal_mark(struct journal *journal, uint64_t position);
+int journal_flush(struct journal *journal);
+uint64_t journal_position(const struct journal *journal);
+
+/* Appends the frames of a replacement to the journal that it is given. */
+typedef int journal_fill_fn(void *context, struct journal *replacement);
+/* Replaces the whole journal, durably. The heap must be durable already. */
+int journal_rewrite(struct journal *journal, journal_fill_fn *fill, void *context);
+
+/* The id of the running boot. */
+struct random_id journal_boot_id(void);

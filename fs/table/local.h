@@ -1,0 +1,20 @@
+/*
+ * Names that stay on this host: the session's --local paths, and temporary siblings. No checkpoint
+ * holds them, so the heap must hold all of their content, and they stay marked as changed.
+ */
+#pragma once
+
+#include "fs/table/table.h"
+#include "store/util/glob.h"
+
+/* `path` is the entry's own, and no directory above it is local. */
+bool local_matches(const struct globs *local, const struct dentry *entry, const char *path);
+
+/*
+ * Copies into the heap whatever local names still take from the store, as they do when a stored
+ * file is moved among them. A hard link to a name that is not local is left alone, unless `all`.
+ */
+int local_detach(struct table *table, struct access *access, const struct globs *local, bool all);
+
+/* Extends a path from modules/ by one name, and gives the size that undoes it. */
+size_t path_push(struct buf *path, const char *name);

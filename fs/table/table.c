@@ -1,0 +1,219 @@
+#include "fs/table/table.h"
+
+#include "fs/node.h"
+#include "fs/table/change.h"
+#include "store/util/file.h"
+
+static int compare_inodes(const struct inode *a, const struct inode *b)
+{
+	return THREE_WAY(a->number, b->number);
+}
+
+RB_DEFINE(inode_tree, inode, node, compare_inodes)
+
+struct table *table_new(pthread_mutex_t *lock)
+{
+	const struct meta empty = {
+		.mode = S_IFDIR | 0755,
+		.uid = OWNER_PRESENTED,
+		.gid = OWNER_PRESENTED,
+	};
+	struct table *table = xcalloc(1, sizeof(*table));
+
+	table->lock = lock;
+	table->dir = -1;
+	table->heap.fd = -1;
+	table->clock = CLOCK_LONG_AGO + 1;
+	pthread_mutex_init(&table->upkeep, NULL);
+	table->root = inode_new(NODE_MODULES, &empty);
+	table->root->dir.loaded = true;
+	table->root->dir.recorded = true;
+	table_insert(table, table->root);
+	return table;
+}
+
+static int replay_change(void *table, uint64_t request, struct decoder *change, struct error *err)
+{
+	if (change_apply(table, request, change) < 0)
+		return error_set(err, ERROR_CORRUPT,
+				 "the session's journal holds a change that cannot be applied");
+	return 0;
+}
+
+static int open_files(struct table *table, const char *path, enum table_mode mode,
+		      struct error *err)
+{
+	const struct random_id boot = journal_boot_id();
+	const bool writable = mode != TABLE_FOLLOW;
+
+	if (writable)
+		TRY(dir_make(AT_FDCWD, path, 0700, err));
+	table->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (table->dir < 0)
+		return error_errno(err, errno, "cannot open it");
+	TRY(heap_open(&table->heap, table->dir, writable, err));
+
+	const struct journal_options options = {
+		.dir = table->dir,
+		.writable = writable,
+		.boot = boot.text,
+		.apply = replay_change,
+		.context = table,
+	};
+	const uint64_t heap_size = table->heap.next;
+	TRY(journal_open(&options, &table->journal, err));
+	if (!table->usage.heap_bytes) {
+		table->heap.next = heap_size;
+		table->garbage = heap_size;
+	}
+	return 0;
+}
+
+int table_open(const char *path, enum table_mode mode, pthread_mutex_t *lock, struct table **out,
+	       struct error *err)
+{
+	AUTO(table) struct table *table = table_new(lock);
+
+	table->inheriting = mode == TABLE_RESUMED;
+	int result = open_files(table, path, mode, err);
+	if (result < 0)
+		return error_wrap(err, result, "%s", path);
+	if (mode == TABLE_FRESH) {
+		RELEASE(change) struct change change = { .table = table };
+
+		change_disown(&change);
+		change_defer(&change);
+	}
+	*out = TAKE(table);
+	return 0;
+}
+
+static void free_inodes(struct inode *inode)
+{
+	if (!inode)
+		return;
+	free_inodes(RB_LEFT(inode, node));
+	free_inodes(RB_RIGHT(inode, node));
+	inode_free(inode);
+}
+
+void table_close(struct table *table)
+{
+	if (!table)
+		return;
+	journal_close(table->journal);
+	heap_release(&table->heap);
+	fd_cleanup(&table->dir);
+	free_inodes(RB_ROOT(&table->inodes));
+	notices_release(&table->stale);
+	buf_release(&table->deferred);
+	free(table);
+}
+
+struct inode *table_from(const struct table *table, uint64_t number)
+{
+	struct inode key;
+
+	key.number = number;
+	return RB_NFIND(inode_tree, (struct inode_tree *)&table->inodes, &key);
+}
+
+struct inode *table_find(const struct table *table, uint64_t number)
+{
+	struct inode *inode = table_from(table, number);
+
+	return inode && inode->number == number ? inode : NULL;
+}
+
+struct inode *table_before(const struct table *table, uint64_t number)
+{
+	struct inode *after = table_from(table, number);
+
+	return after ? RB_PREV(inode_tree, NULL, after)
+		     : RB_MAX(inode_tree, (struct inode_tree *)&table->inodes);
+}
+
+struct inode *table_next(struct inode *inode)
+{
+	return RB_NEXT(inode_tree, NULL, inode);
+}
+
+static struct usage usage_of(const struct inode *inode)
+{
+	struct usage usage = { 0 };
+
+	if (!inode_is_dir(inode)) {
+		usage.heap_bytes = inode->file.extents.data_bytes;
+		usage.extents = inode->file.extents.count;
+	}
+	/* The kernel takes a moment to forget a deleted file, but its quota must be free at once.
+	 */
+	if (inode->origin && !inode->kernel.opens && !(inode->kernel.inherited && usage.heap_bytes))
+		return usage;
+	usage.inodes = 1;
+	usage.bytes = S_ISREG(inode->meta.mode) ? inode_allocated(inode) : 0;
+	if (inode->xattrs)
+		usage.bytes += inode->xattrs->size;
+	if (inode_is_dir(inode) && !inode->dir.loaded) {
+		usage.bytes += inode->meta.subtree.allocated;
+		usage.inodes += inode->meta.subtree.entries;
+	}
+	return usage;
+}
+
+struct usage table_discharge(struct table *table, const struct inode *inode)
+{
+	const struct usage usage = usage_of(inode);
+
+	table->usage.bytes -= usage.bytes;
+	table->usage.inodes -= usage.inodes;
+	table->usage.heap_bytes -= usage.heap_bytes;
+	table->usage.extents -= usage.extents;
+	return usage;
+}
+
+void table_charge(struct table *table, const struct inode *inode, const struct usage *before)
+{
+	const struct usage usage = usage_of(inode);
+
+	table->usage.bytes += usage.bytes;
+	table->usage.inodes += usage.inodes;
+	table->usage.heap_bytes += usage.heap_bytes;
+	table->usage.extents += usage.extents;
+	if (before->heap_bytes > usage.heap_bytes)
+		table->garbage += before->heap_bytes - usage.heap_bytes;
+}
+
+void table_insert(struct table *table, struct inode *inode)
+{
+	const uint64_t owned =
+		inode_is_dir(inode) && !inode->dir.loaded ? inode->meta.subtree.entries : 0;
+
+	RB_INSERT(inode_tree, &table->inodes, inode);
+	table->inode_count++;
+	table->next_number = MAX(table->next_number, inode->number + 1 + owned);
+	table_charge(table, inode, &(struct usage){ 0 });
+}
+
+void table_set_mappable(struct table *table, struct inode *inode, bool mappable)
+{
+	if (mappable && !inode->kernel.mappable)
+		LIST_INSERT_HEAD(&table->mappable, inode, kernel.mappable_link);
+	if (!mappable && inode->kernel.mappable)
+		LIST_REMOVE(inode, kernel.mappable_link);
+	inode->kernel.mappable = mappable;
+}
+
+void table_erase(struct table *table, struct inode *inode)
+{
+	table_set_mappable(table, inode, false);
+	table->garbage += table_discharge(table, inode).heap_bytes;
+	RB_REMOVE(inode_tree, &table->inodes, inode);
+	table->inode_count--;
+	inode_free(inode);
+}
+
+const struct hash *table_origin(const struct table *table, const struct inode *inode)
+{
+	return inode->origin ? inode->origin : &table->lineage.base;
+}

@@ -1,0 +1,22 @@
+/*
+ * Keeping a table's files durable and small. These wait for the disk, so they are called without
+ * the table's lock, and take it only briefly.
+ */
+#pragma once
+
+#include "fs/table/table.h"
+
+/* Makes every change so far safe from power loss. Once the disk has failed, this always fails. */
+int table_sync(struct table *table);
+
+enum tidying {
+	TIDY_ROUTINE,  /* syncs, and does the rest where it pays */
+	TIDY_PRESSING, /* the disk is full: gives back all that it can */
+	TIDY_CLOSING,  /* leaves little to keep and to replay, and syncs only what no checkpoint has
+			*/
+};
+
+/* Frees dead heap space and folds a long journal into one record for each inode. */
+int table_tidy(struct table *table, enum tidying tidying);
+/* Whether a routine tidying has anything to do. The caller holds the lock. */
+bool table_is_untidy(const struct table *table);
