@@ -26,7 +26,7 @@ struct audit_event {
 	const char *path;      /* from the workspace's root, as in modules/a.c */
 	const char *target;    /* of a rename or a link, or NULL */
 	uint32_t pid;	       /* 0 if the kernel did not say */
-	const char *process;
+	const char *process;   /* the writer looks it up if NULL */
 	enum refusal refusal;
 };
 

@@ -1,0 +1,149 @@
+#include "fs/modules/modules.h"
+
+#include "fs/node.h"
+#include "store/util/clock.h"
+
+static void log_event(const struct call *call, const char *operation, const char *path,
+		      const char *target, enum refusal refusal)
+{
+	const struct audit_event event = {
+		.time_ms = clock_epoch_ms(),
+		.turn = call->modules->policy.turn,
+		.operation = operation,
+		.path = path,
+		.target = target,
+		.pid = call->pid,
+		.refusal = refusal,
+	};
+
+	if (call->modules->audit)
+		audit_add(call->modules->audit, &event);
+}
+
+static char *workspace_path(const struct inode *dir, const char *name)
+{
+	RELEASE(buf) struct buf path = { 0 };
+
+	dentry_path(dir, name, &path);
+	return xasprintf("modules%s%s", path.size ? "/" : "", buf_string(&path));
+}
+
+struct act_paths {
+	char *path;
+	char *target;
+};
+
+static void act_paths_release(struct act_paths *paths)
+{
+	free(paths->path);
+	free(paths->target);
+}
+
+/* `path` is NULL for a file that has no name left. */
+static struct act_paths paths_of(const struct table *table, const struct act *act)
+{
+	const struct dentry *subject = act->takes[0] ? act->takes[0]
+				       : act->alters ? act->alters->names
+						     : NULL;
+	const struct act_name *given = &act->gives[0];
+	char *new_path = given->dir ? workspace_path(given->dir, given->name) : NULL;
+
+	if (subject)
+		return (struct act_paths){ workspace_path(subject->dir, subject->name), new_path };
+	if (act->alters == table->root)
+		return (struct act_paths){ workspace_path(table->root, NULL), new_path };
+	return (struct act_paths){ new_path, xstrdup(given->link_target) };
+}
+
+int call_permit(const struct call *call, struct act *act)
+{
+	struct modules *modules = call->modules;
+	enum refusal refusal;
+
+	if (modules->held)
+		return MODULES_HELD;
+	TRY(policy_decide(&modules->policy, modules->table, call->access, act, &refusal));
+	if (!refusal)
+		return act->inodes && modules->table->inode_count >= MODULES_INODES_MAX ? -ENOSPC
+											: 0;
+
+	RELEASE(act_paths) struct act_paths paths = paths_of(modules->table, act);
+	if (paths.path)
+		log_event(call, act->operation, paths.path, paths.target, refusal);
+	return refusal_errno(refusal);
+}
+
+int call_commit(const struct call *call, const struct act *act, struct change *change)
+{
+	const bool names_change = act->takes[0] || act->gives[0].dir;
+	const bool frees = !act->bytes && !act->inodes && !act->gives[0].dir;
+	RELEASE(act_paths) struct act_paths paths = { 0 };
+
+	/* A file that is being written is logged once, and not at every write. */
+	if (names_change || act->alters->kernel.audited != call_audit_mark(call))
+		paths = paths_of(change->table, act);
+	TRY(change_commit(change, call->request, frees ? JOURNAL_FREES_SPACE : JOURNAL_ORDINARY));
+	if (paths.path)
+		log_event(call, act->operation, paths.path, paths.target, REFUSAL_NONE);
+	return 0;
+}
+
+int call_refuse(const struct call *call, const char *operation, const char *path,
+		enum refusal refusal)
+{
+	log_event(call, operation, path, NULL, refusal);
+	return refusal_errno(refusal);
+}
+
+uint32_t modules_owner(uint32_t id, uint32_t presented)
+{
+	return id == presented ? OWNER_PRESENTED : id;
+}
+
+void modules_stat(const struct modules *modules, const struct inode *inode, struct stat *out)
+{
+	const bool is_dir = inode_is_dir(inode);
+	const uint64_t occupied = is_dir ? DIRECTORY_SIZE : inode_allocated(inode);
+
+	*out = (struct stat){
+		.st_ino = inode->number,
+		.st_mode = inode->meta.mode,
+		.st_nlink = (nlink_t)inode_link_count(inode),
+		.st_uid = inode->meta.uid == OWNER_PRESENTED ? modules->uid : inode->meta.uid,
+		.st_gid = inode->meta.gid == OWNER_PRESENTED ? modules->gid : inode->meta.gid,
+		.st_size = (off_t)(is_dir ? DIRECTORY_SIZE : inode->file.size),
+		.st_blksize = PREFERRED_IO_SIZE,
+		.st_blocks = (blkcnt_t)howmany(occupied, SECTOR_SIZE),
+		.st_atim = inode->atime,
+		.st_mtim = inode->meta.mtime,
+		.st_ctim = inode->ctime,
+	};
+}
+
+void modules_forget(struct modules *modules, uint64_t number, uint64_t lookups)
+{
+	struct inode *inode = table_find(modules->table, number);
+
+	if (!inode)
+		return;
+
+	/* An inherited count is too low, but the kernel gives all of it back at once. */
+	inode->kernel.lookups -= MIN(lookups, inode->kernel.lookups);
+	if (inode->kernel.lookups)
+		return;
+	table_set_mappable(modules->table, inode, false);
+	if (!inode->origin)
+		return;
+
+	RELEASE(change) struct change change = { .table = modules->table };
+	change_drop(&change, number);
+	change_defer(&change);
+}
+
+void modules_list_mappable(const struct modules *modules, struct notices *out)
+{
+	const struct inode *inode;
+
+	LIST_FOREACH(inode, &modules->table->mappable, kernel.mappable_link)
+		notices_add_node(out, inode->number);
+}

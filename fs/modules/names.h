@@ -1,0 +1,21 @@
+/* The calls that make, remove and move names. See modules.h for what they return. */
+#pragma once
+
+#include "fs/modules/modules.h"
+
+struct making {
+	const char *name;
+	uint32_t mode;
+	const char *link_target; /* of a symbolic link */
+	int open_flags;		 /* of a file that is opened as it is made */
+};
+
+int names_make(const struct call *call, struct inode *dir, const struct making *making);
+int names_link(const struct call *call, struct inode *inode, struct inode *dir, const char *name);
+int names_remove(const struct call *call, struct inode *dir, const char *name, bool is_dir);
+/* `flags` are those of renameat2. */
+int names_rename(const struct call *call, struct inode *dir, const char *name,
+		 struct inode *new_dir, const char *new_name, unsigned flags);
+
+/* Removes every provisional name, whatever the policy, and adds them to the table's `stale`. */
+int names_drop_provisional(struct modules *modules, uint64_t *count);

@@ -1,0 +1,61 @@
+/*
+ * The write policy. Every change to modules/ is put to policy_decide first, and nothing outside
+ * modules/ can be changed at all.
+ *
+ * Editors save by writing a new file beside the old one and renaming it. So outside the scope a
+ * file that looks temporary may still be made, in a directory that the scope reaches into. Its name
+ * is provisional: no checkpoint holds it, and the turn's end removes it.
+ */
+#pragma once
+
+#include "fs/audit.h"
+#include "fs/table/table.h"
+#include "store/records/session.h"
+#include "store/util/glob.h"
+
+struct policy {
+	uint64_t turn;		  /* 0 between turns */
+	enum refusal closed;	  /* why nothing at all may change, or REFUSAL_NONE */
+	enum refusal outside;	  /* why nothing but `scope` and `scratch` may, or REFUSAL_NONE */
+	struct globs *scope;	  /* empty in a review turn */
+	struct globs *exceptions; /* the patterns of the scope that start with `!` */
+	struct globs *scratch;
+	bool contained_symlinks;
+	struct strvec symlink_prefixes;
+	uint64_t quota_bytes; /* 0: none */
+	uint64_t quota_inodes;
+};
+
+int policy_init(struct policy *policy, const struct session *session, struct error *err);
+void policy_release(struct policy *policy);
+
+/* A name that an act gives to a file. */
+struct act_name {
+	const struct inode *dir;
+	const char *name;
+	uint32_t mode;		 /* of the file */
+	const char *link_target; /* if it is a symbolic link */
+	bool secretive;		 /* made as mkstemp makes files: exclusively, with mode 0600 */
+	bool provisional;	 /* set by policy_decide */
+};
+
+/* All that one operation would do. Parts that do not apply are zero. */
+struct act {
+	const char *operation;
+	const struct inode *alters;    /* its content or attributes, which every name of it shows */
+	const struct dentry *takes[2]; /* names that go */
+	bool moves;		       /* what is beneath those names goes with them */
+	struct act_name gives[2];
+	uint64_t bytes; /* gained */
+	uint64_t inodes;
+};
+
+/* Sets `out` to REFUSAL_NONE if the act is allowed. Fails only if a link cannot be traced. */
+int policy_decide(const struct policy *policy, struct table *table, struct access *access,
+		  struct act *act, enum refusal *out);
+/* Whether a link in `dir` may be followed, wherever renames have taken it and the links it uses. */
+int policy_allows_link(const struct policy *policy, struct table *table, struct access *access,
+		       const struct inode *dir, const char *target, bool *out);
+
+/* What the refused call returns, as a negative errno. */
+int refusal_errno(enum refusal refusal);
