@@ -1,0 +1,354 @@
+#include "fs/work/desk.h"
+
+#include <stdio.h>
+
+#include "fs/table/graft.h"
+#include "fs/table/upkeep.h"
+#include "fs/work/lease.h"
+#include "fs/work/paths.h"
+#include "fs/work/save.h"
+#include "store/util/file.h"
+#include "store/util/text.h"
+
+int desk_explain(const struct desk *desk, int result, struct error *err)
+{
+	if (result >= 0 || result == -EIO)
+		return result;
+	return error_errno(err, result, "cannot update the work of session %s in %s", desk->name,
+			   desk->repo->settings->home);
+}
+
+static void invalidate(const struct desk *desk, const struct notices *notices)
+{
+	if (desk->mount && notices->count)
+		desk->mount->invalidate(desk->mount->context, notices);
+}
+
+void desk_flush(struct desk *desk)
+{
+	RELEASE(notices) struct notices mappable = { 0 };
+
+	pthread_mutex_lock(desk->lock);
+	modules_list_mappable(&desk->modules, &mappable);
+	pthread_mutex_unlock(desk->lock);
+	invalidate(desk, &mappable);
+}
+
+void desk_hold(struct desk *desk)
+{
+	desk_flush(desk);
+
+	LOCK_SCOPE(desk->lock);
+	desk->modules.held = true;
+}
+
+void desk_let_go(struct desk *desk)
+{
+	RELEASE(change) struct change change = { .table = desk->modules.table };
+	RELEASE(notices) struct notices stale = { 0 };
+
+	pthread_mutex_lock(desk->lock);
+	desk->modules.held = false;
+	notices_copy(&stale, &change.table->stale);
+	pthread_mutex_unlock(desk->lock);
+	/* A held request has its directory locked in the kernel, so it goes first. */
+	if (desk->mount)
+		desk->mount->resume(desk->mount->context);
+	if (!stale.count)
+		return;
+	invalidate(desk, &stale);
+
+	LOCK_SCOPE(desk->lock);
+	change_invalidated(&change);
+	change_defer(&change);
+}
+
+int desk_enforce(struct desk *desk, const struct session *record, struct error *err)
+{
+	RELEASE(policy) struct policy policy = { 0 };
+	AUTO(globs) struct globs *local = NULL;
+
+	TRY(policy_init(&policy, record, err));
+	TRY(globs_new(&record->settings.local, GLOB_GITIGNORE, &local, err));
+
+	LOCK_SCOPE(desk->lock);
+	if (record->revision < desk->revision)
+		return 0;
+	desk->revision = record->revision;
+	if (desk->fenced)
+		policy.closed = REFUSAL_LEASE_LOST;
+
+	const struct policy old_policy = desk->modules.policy;
+	struct globs *old_local = desk->local;
+	desk->modules.policy = policy;
+	desk->local = local;
+	policy = old_policy;
+	local = old_local;
+	return 0;
+}
+
+int desk_show(struct desk *desk, struct session *record, struct error *err)
+{
+	LOCK_SCOPE(&desk->adopting);
+
+	if (desk->record && record->revision < desk->record->revision) {
+		session_free(record);
+		return 0;
+	}
+	session_free(desk->record);
+	desk->record = record;
+	return desk->mount ? desk->mount->publish(desk->mount->context, record, err) : 0;
+}
+
+static int adopt(struct desk *desk, struct session *record, struct error *err)
+{
+	const int result = desk_enforce(desk, record, err);
+
+	if (result < 0) {
+		session_free(record);
+		return result;
+	}
+	return desk_show(desk, record, err);
+}
+
+static int check_standing(struct desk *desk, const struct session *session, struct error *err)
+{
+	pthread_mutex_lock(desk->lock);
+	const bool current = !desk->fenced && lineage_standing(&desk->modules.table->lineage,
+							       session) == STANDING_CURRENT;
+	pthread_mutex_unlock(desk->lock);
+
+	const int held = lease_check(desk->repo, session, err);
+	if (held < 0 && !desk->mount)
+		return held;
+	if (held < 0 || !current)
+		return error_set(err, ERROR_LEASE_LOST, "session %s was taken over by %s",
+				 desk->name, held < 0 ? session->lease.holder : "another host");
+	return 0;
+}
+
+int desk_claim(struct desk *desk, struct session *session, bool last, struct error *err)
+{
+	TRY(check_standing(desk, session, err));
+	if (last || !desk->mount)
+		return lease_give_up(desk->repo, session) ? 0 : SESSION_UNCHANGED;
+	lease_take(desk->repo, session);
+	return 0;
+}
+
+int desk_fence(struct desk *desk, struct error *err)
+{
+	desk_flush(desk);
+	pthread_mutex_lock(desk->lock);
+	desk->fenced = true;
+	desk->modules.policy.closed = REFUSAL_LEASE_LOST;
+	pthread_mutex_unlock(desk->lock);
+	return save_as_fork(desk, err);
+}
+
+struct renewal {
+	struct desk *desk;
+	bool writes;
+};
+
+static int renew_lease(void *context, struct session *session, struct error *err)
+{
+	const struct renewal *renewal = context;
+
+	if (renewal->writes)
+		return desk_claim(renewal->desk, session, false, err);
+	TRY(check_standing(renewal->desk, session, err));
+	return SESSION_UNCHANGED;
+}
+
+int desk_refresh(struct desk *desk, bool renew, struct error *err)
+{
+	struct renewal renewal = { desk, renew };
+	struct session *record;
+	const int result =
+		session_update(desk->repo, desk->name, renew_lease, &renewal, &record, err);
+
+	if (result == 0)
+		return adopt(desk, record, err);
+	if (err->code != ERROR_LEASE_LOST && err->code != ERROR_NOT_FOUND)
+		return result;
+
+	LOCK_SCOPE(&desk->operation);
+	if (!desk->fenced)
+		log_warning(desk->repo->log, "%s; its mount is now read-only", err->message);
+	return desk_fence(desk, err);
+}
+
+struct grafting {
+	struct desk *desk;
+	struct graft_options options;
+};
+
+static int graft_step(void *context, struct access *access)
+{
+	struct grafting *grafting = context;
+
+	grafting->options.local = grafting->desk->local;
+	return table_graft(grafting->desk->modules.table, access, &grafting->options);
+}
+
+int desk_graft(struct desk *desk, const struct lineage *lineage, bool live, struct error *err)
+{
+	struct grafting grafting = { desk, { .lineage = *lineage, .live = live } };
+
+	grafting.options.lineage.unsaved = false;
+	return desk_explain(desk, access_run(desk->shelf, desk->lock, graft_step, &grafting, err),
+			    err);
+}
+
+/* Brings the table of an earlier mount up to the session's newest checkpoint. */
+static int catch_up(struct desk *desk, struct error *err)
+{
+	const struct lineage *lineage = &desk->modules.table->lineage;
+	const enum standing standing = lineage_standing(lineage, desk->record);
+
+	if (standing == STANDING_CURRENT)
+		return 0;
+	if (standing == STANDING_FOREIGN)
+		TRY(save_as_fork(desk, err));
+	free(TAKE(desk->fork));
+
+	struct lineage next = { .session = desk->record->id, .base = desk->record->head.id };
+	random_fill(&next.table_id, sizeof(next.table_id));
+	return desk_graft(desk, &next, false, err);
+}
+
+/* A table of an earlier session of this name goes, unless it holds work that nothing else does. */
+static int discard_namesake(struct desk *desk, const char *path, struct error *err)
+{
+	struct table **table = &desk->modules.table;
+	const struct lineage *lineage = &(*table)->lineage;
+
+	if (!lineage->session.text[0] || text_equal(lineage->session.text, desk->record->id.text))
+		return 0;
+	if (save_as_fork(desk, err) < 0) {
+		AUTO_FREE char *aside = xasprintf("%s.%s", path, lineage->session.text);
+
+		log_warning(desk->repo->log, "%s; it stays in %s", err->message, aside);
+		if (rename(path, aside) < 0)
+			return error_errno(err, errno, "cannot move %s aside", path);
+	}
+	table_close(TAKE(*table));
+	TRY(dir_remove(AT_FDCWD, path, err));
+	return table_open(path, TABLE_FRESH, desk->lock, table, err);
+}
+
+struct acquisition {
+	struct desk *desk;
+	bool force;
+};
+
+static int acquire(void *context, struct session *session, struct error *err)
+{
+	const struct acquisition *acquisition = context;
+	const struct desk *desk = acquisition->desk;
+
+	if (!acquisition->force)
+		TRY(lease_check(desk->repo, session, err));
+	if (!desk->mount)
+		return SESSION_UNCHANGED;
+	lease_take(desk->repo, session);
+	return 0;
+}
+
+static int give_back(void *repo, struct session *session, struct error *err)
+{
+	(void)err;
+	return lease_give_up(repo, session) ? 0 : SESSION_UNCHANGED;
+}
+
+static int open_table(struct desk *desk, enum table_mode mode, struct error *err)
+{
+	AUTO_FREE char *path = work_path(desk->repo, desk->name, WORK_TABLE);
+	AUTO_FREE char *saved = work_path(desk->repo, desk->name, WORK_SAVED);
+
+	if (unlink(saved) < 0 && errno != ENOENT)
+		return error_errno(err, errno, "cannot remove %s", saved);
+	TRY(table_open(path, mode, desk->lock, &desk->modules.table, err));
+	if (mode == TABLE_RESUMED)
+		return 0;
+	TRY(discard_namesake(desk, path, err));
+	return catch_up(desk, err);
+}
+
+static int start(struct desk *desk, const struct desk_options *options, struct error *err)
+{
+	struct acquisition acquisition = { desk, options->force };
+	struct session *record;
+
+	if (options->resumed) {
+		AUTO(cJSON) cJSON *copy = session_encode(options->resumed);
+
+		TRY(session_decode(copy, &desk->record, err));
+		TRY(desk_enforce(desk, desk->record, err));
+		return open_table(desk, TABLE_RESUMED, err);
+	}
+	TRY(session_update(desk->repo, desk->name, acquire, &acquisition, &record, err));
+
+	int result = adopt(desk, record, err);
+	if (result == 0)
+		result = open_table(desk, TABLE_FRESH, err);
+	if (result < 0 && desk->mount)
+		(void)session_update(desk->repo, desk->name, give_back, desk->repo, NULL,
+				     &(struct error){ 0 });
+	return result;
+}
+
+int desk_open(struct repo *repo, const struct desk_options *options, struct desk **out,
+	      struct error *err)
+{
+	AUTO(desk) struct desk *desk = xcalloc(1, sizeof(*desk));
+	AUTO_FREE char *dir = work_path(repo, options->session, NULL);
+
+	desk->repo = repo;
+	desk->name = xstrdup(options->session);
+	desk->shelf = options->shelf;
+	desk->mount = options->mount;
+	desk->lock = options->lock;
+	desk->modules.uid = geteuid();
+	desk->modules.gid = getegid();
+	desk->modules.audit = audit_new(dir);
+	pthread_mutex_init(&desk->operation, NULL);
+	pthread_mutex_init(&desk->adopting, NULL);
+	TRY(start(desk, options, err));
+	*out = TAKE(desk);
+	return 0;
+}
+
+static void close_table(struct desk *desk)
+{
+	struct table *table = desk->modules.table;
+	AUTO_FREE char *saved = work_path(desk->repo, desk->name, WORK_SAVED);
+	const int result = table_tidy(table, TIDY_CLOSING);
+
+	if (result < 0) {
+		struct error err;
+
+		(void)error_errno(&err, result, "cannot tidy the work of session %s", desk->name);
+		log_warning(desk->repo->log, "%s", err.message);
+	} else if (!table->lineage.unsaved &&
+		   hash_equal(&table->lineage.base, &desk->record->head.id)) {
+		AUTO_CLOSE int marker = open(saved, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	}
+	table_close(table);
+}
+
+void desk_close(struct desk *desk)
+{
+	if (!desk)
+		return;
+	if (desk->modules.table)
+		close_table(desk);
+	audit_free(desk->modules.audit);
+	policy_release(&desk->modules.policy);
+	globs_free(desk->local);
+	session_free(desk->record);
+	free(desk->fork);
+	free(desk->name);
+	free(desk);
+}

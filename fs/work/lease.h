@@ -1,0 +1,25 @@
+/*
+ * The right to write a session's modules/. It is judged inside a session_update, so the write that
+ * publishes a checkpoint also proves that nobody else has come between.
+ */
+#pragma once
+
+#include "fs/table/table.h"
+#include "store/records/session.h"
+
+/* ERROR_LEASE_HELD if another home holds the lease and it has not expired. */
+int lease_check(struct repo *repo, const struct session *session, struct error *err);
+void lease_take(struct repo *repo, struct session *session);
+/* False if this home did not hold it. */
+bool lease_give_up(const struct repo *repo, struct session *session);
+
+/* How a table stands to the newest checkpoint. */
+enum standing {
+	STANDING_CURRENT, /* it holds all that the checkpoint does, and may add to it */
+	STANDING_BEHIND,  /* it wrote the checkpoint, and then lost those changes with the power */
+	STANDING_FOREIGN, /* another has written the session since */
+};
+
+enum standing lineage_standing(const struct lineage *lineage, const struct session *session);
+/* What the table's latest capture signs a checkpoint with. */
+struct random_id lineage_signature(const struct lineage *lineage);
