@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "store/repo.h"
+#include "store/records/name.h"
 
 /* What a mount is, fixed when it starts. */
 struct mount_spec {
@@ -49,6 +49,8 @@ int mount_start(struct repo *repo, const struct mount_spec *spec, mount_hook_fn 
 		bool foreground, struct mount_started *out, struct error *err);
 
 struct mount_stopped {
+	char session[NAME_LENGTH_MAX + 1];
+	bool writes; /* it was not read-only, and `checkpoint` holds its work */
 	uint64_t checkpoint;
 	char warning[sizeof(((struct error *)0)->message)];
 };

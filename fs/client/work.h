@@ -19,6 +19,8 @@ struct work_saved {
 /* Adds a checkpoint if anything changed or there is a label. */
 int work_checkpoint(struct repo *repo, const char *session, const char *label,
 		    struct work_saved *out, struct error *err);
+/* The same, for the work of a mount that died. */
+int work_recover(struct repo *repo, const char *session, struct work_saved *out, struct error *err);
 /* A snapshot of the present that is no checkpoint. Where another host writes, that is the head. */
 int work_capture(struct repo *repo, const char *session, struct hash *id, struct error *err);
 

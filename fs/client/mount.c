@@ -1,0 +1,220 @@
+#include "fs/client/mount.h"
+
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "fs/client/launch.h"
+#include "fs/client/owner.h"
+#include "fs/client/remains.h"
+#include "fs/daemon/mountinfo.h"
+#include "store/records/name.h"
+#include "store/util/clock.h"
+#include "store/util/file.h"
+#include "store/util/text.h"
+
+#define ENDING_POLL_MS 5
+
+/* Held while a mount point is examined and mounted on. */
+struct point_lock {
+	char *path;
+	int fd;
+};
+
+static void point_lock_release(struct point_lock *lock)
+{
+	if (lock->fd >= 0)
+		(void)unlink(lock->path);
+	fd_cleanup(&lock->fd);
+	free(lock->path);
+	*lock = (struct point_lock){ .fd = -1 };
+}
+
+static int point_lock_take(const char *home, const char *dir, struct point_lock *lock,
+			   struct error *err)
+{
+	AUTO_FREE char *record = registry_path(home, dir);
+	AUTO_FREE char *parent = path_parent(record);
+
+	lock->path = xasprintf("%s.gate", record);
+	TRY(dir_make(AT_FDCWD, parent, 0700, err));
+	return file_lock(AT_FDCWD, lock->path, LOCK_EX, &lock->fd, err);
+}
+
+/* A mount that is saving its work is waited for. One that is detached but in use may never end. */
+static int pause_for_ending(const struct repo *repo, int64_t started_ms, const char *what,
+			    struct error *err)
+{
+	if (clock_monotonic_ms() - started_ms > 2 * repo->settings->store_timeout_ms)
+		return error_set(
+			err, ERROR_BUSY,
+			"the last mount of %s is still saving, or was detached and is still in "
+			"use; see carrel status",
+			what);
+	clock_sleep_ms(ENDING_POLL_MS);
+	return 0;
+}
+
+static int check_same(const struct repo *repo, const struct mount_record *there,
+		      const struct mount_spec *spec, struct error *err)
+{
+	const struct mount_spec *old = &there->spec;
+
+	if (!text_equal(old->session, spec->session) ||
+	    !text_equal(there->state_dir, repo->state_dir))
+		return error_set(err, ERROR_BUSY,
+				 "%s has session %s of %s mounted; unmount it first", spec->dir,
+				 old->session, old->store);
+	if (old->read_only != spec->read_only || old->pinned != spec->pinned ||
+	    old->checkpoint != spec->checkpoint || (spec->allow_other && !old->allow_other))
+		return error_set(err, ERROR_BUSY,
+				 "%s has session %s mounted with other options; unmount it first",
+				 spec->dir, old->session);
+	return 0;
+}
+
+/* Leaves the mount point free, or finds what was asked for already there. */
+static int prepare_point(struct repo *repo, const struct mount_spec *spec, mount_hook_fn *hook,
+			 struct mount_started *out, struct error *err)
+{
+	for (const int64_t started_ms = clock_monotonic_ms();;) {
+		RELEASE(mount_record) struct mount_record there = MOUNT_RECORD_EMPTY;
+		const int found = registry_find(repo->settings->home, spec->dir, &there, err);
+
+		if (found < 0 && err->code != ERROR_NOT_MOUNTED)
+			return found;
+		if (found == 0 && registry_is_mounted(&there)) {
+			out->already = true;
+			out->supervisor = there.supervisor;
+			return check_same(repo, &there, spec, err);
+		}
+		if (found == 0 && registry_is_live(&there)) {
+			TRY(pause_for_ending(repo, started_ms, spec->dir, err));
+			continue;
+		}
+		TRY(remains_unmount(spec->dir, err));
+		if (found == 0 && registry_retire(repo->settings, &there, hook,
+						  remains_were_saved(&there), err) < 0)
+			text_copy(out->warning, sizeof(out->warning), err->message);
+		break;
+	}
+	if (mountinfo_device(spec->dir))
+		return error_set(err, ERROR_BUSY,
+				 "%s has a mount of another Carrel home; unmount it first",
+				 spec->dir);
+	return 0;
+}
+
+static int take_session(struct repo *repo, const char *session, struct ownership *out,
+			struct error *err)
+{
+	for (const int64_t started_ms = clock_monotonic_ms();;) {
+		RELEASE(mount_spec) struct mount_spec writer = { 0 };
+		const int result = ownership_take(repo, session, out, err);
+
+		if (result == 0 || err->code != ERROR_BUSY)
+			return result;
+		if (mount_find_writer(repo, session, &writer, err) == 0)
+			return error_set(
+				err, ERROR_BUSY,
+				"session %s is mounted on %s; a second mount must be --read-only",
+				session, writer.dir);
+		TRY(pause_for_ending(repo, started_ms, session, err));
+	}
+}
+
+static int launch(struct repo *repo, const struct mount_spec *spec, bool foreground,
+		  pid_t *supervisor, struct error *err)
+{
+	RELEASE(ownership) struct ownership ownership = OWNERSHIP_NONE;
+	RELEASE(mount_record) struct mount_record record = MOUNT_RECORD_EMPTY;
+	AUTO_CLOSE int lock = -1;
+	const bool writes = spec->session && !spec->read_only;
+
+	if (writes)
+		TRY(take_session(repo, spec->session, &ownership, err));
+
+	int result = registry_create(repo, spec, &record, &lock, err);
+	if (result == 0 && writes)
+		result = ownership_assign(&ownership, &record, err);
+	if (result == 0)
+		result = launch_supervisor(repo->settings, &record, lock, ownership.owner,
+					   foreground, supervisor, err);
+	if (result < 0)
+		(void)dir_remove(AT_FDCWD, record.path, &(struct error){ 0 });
+	if (result == -ENOENT && writes)
+		ownership_forget(repo, spec->session);
+	return result;
+}
+
+/* The daemon would wait for itself. */
+static int check_not_over(const char *dir, const char *what, const char *path, struct error *err)
+{
+	AUTO_FREE char *resolved = path[0] == '/' ? realpath(path, NULL) : NULL;
+
+	if (resolved && path_is_within(resolved, dir))
+		return error_set(err, ERROR_INVALID,
+				 "a mount on %s would hide the %s, %s; choose another directory",
+				 dir, what, path);
+	return 0;
+}
+
+static int make_point_and_launch(struct repo *repo, const struct mount_spec *spec,
+				 mount_hook_fn *hook, bool foreground, struct mount_started *out,
+				 struct error *err)
+{
+	struct stat status;
+	const bool existed = stat(spec->dir, &status) == 0;
+
+	if (existed && !S_ISDIR(status.st_mode))
+		return error_set(err, ERROR_INVALID, "cannot mount on %s, which is not a directory",
+				 spec->dir);
+	TRY(check_not_over(spec->dir, "home", repo->settings->home, err));
+	TRY(check_not_over(spec->dir, "store", repo->settings->store, err));
+	TRY(dir_make(AT_FDCWD, spec->dir, 0777, err));
+
+	int result = hook ? hook(repo->settings, spec, MOUNT_PRE_MOUNT, false, err) : 0;
+	if (result == 0)
+		result = launch(repo, spec, foreground, &out->supervisor, err);
+	if (result < 0 && !existed)
+		(void)rmdir(spec->dir);
+	return result;
+}
+
+int mount_start(struct repo *repo, const struct mount_spec *wanted, mount_hook_fn *hook,
+		bool foreground, struct mount_started *out, struct error *err)
+{
+	RELEASE(point_lock) struct point_lock lock = { .fd = -1 };
+	AUTO_FREE char *dir = registry_resolve(wanted->dir);
+	struct mount_started started = { 0 };
+	struct mount_spec spec = *wanted;
+
+	spec.dir = dir;
+	spec.store = repo->settings->store;
+	spec.read_only |= spec.pinned || !spec.session;
+	if (spec.session)
+		TRY(name_check("session", spec.session, err));
+	TRY(point_lock_take(repo->settings->home, dir, &lock, err));
+	TRY(prepare_point(repo, &spec, hook, &started, err));
+	if (!started.already)
+		TRY(make_point_and_launch(repo, &spec, hook, foreground, &started, err));
+	point_lock_release(&lock);
+	if (!started.already && hook &&
+	    hook(repo->settings, &spec, MOUNT_POST_MOUNT, false, err) < 0)
+		text_copy(started.warning, sizeof(started.warning), err->message);
+	*out = started;
+	return 0;
+}
+
+int mount_find_writer(struct repo *repo, const char *session, struct mount_spec *out,
+		      struct error *err)
+{
+	RELEASE(mount_record) struct mount_record record = MOUNT_RECORD_EMPTY;
+
+	TRY(ownership_find_daemon(repo, session, &record, err));
+	if (!registry_is_mounted(&record))
+		return error_set(err, ERROR_NOT_MOUNTED, "session %s is not mounted", session);
+	*out = record.spec;
+	record.spec = (struct mount_spec){ 0 };
+	return 0;
+}

@@ -1,0 +1,106 @@
+/* The requests on a worker's control socket. Those about modules/ are the desk's. */
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include "fs/daemon/worker.h"
+#include "fs/work/request.h"
+#include "store/util/file.h"
+#include "store/util/text.h"
+#include "store/version.h"
+
+void worker_note_served(struct worker *worker)
+{
+	if (!atomic_exchange(&worker->served, true))
+		(void)send(WORKER_FD_CHANNEL, &(char){ WORKER_SERVED }, 1, MSG_NOSIGNAL);
+}
+
+void worker_request_stop(struct worker *worker)
+{
+	registry_set_stopping(&worker->record);
+	(void)eventfd_write(worker->wake, 1);
+}
+
+static void report_work(struct worker *worker, cJSON *reply)
+{
+	LOCK_SCOPE(&worker->lock);
+	const struct modules *modules = &worker->desk->modules;
+	const struct table *table = modules->table;
+
+	if (modules->policy.turn)
+		json_add_uint(reply, "turn", modules->policy.turn);
+	json_add_bool(reply, "lease_lost", worker->desk->fenced);
+	json_add_bool(reply, "unsaved", table->lineage.unsaved);
+	json_add_uint(reply, "unsaved_bytes", table->lineage.unsaved ? table->usage.heap_bytes : 0);
+	json_add_uint(reply, "used_bytes", table->usage.bytes);
+	json_add_uint(reply, "used_inodes", table->usage.inodes);
+}
+
+static int answer_status(struct worker *worker, cJSON *reply)
+{
+	const struct backend_stats store = backend_stats(worker->repo->backend);
+	const struct read_stats reads = read_stats(worker->repo);
+	char program[PATH_MAX] = "";
+
+	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
+		program[0] = '\0';
+	json_add_int(reply, "worker_pid", getpid());
+	json_add_uint(reply, "worker_restarts", worker->restarts);
+	json_add_string(reply, "program", program);
+	json_add_string(reply, "version", CARREL_VERSION);
+	if (worker->desk)
+		report_work(worker, reply);
+	json_add_uint(reply, "cache_hits", reads.hits);
+	json_add_uint(reply, "cache_misses", reads.misses);
+	json_add_uint(reply, "cache_resets", reads.cache_resets);
+	json_add_uint(reply, "store_requests", store.requests);
+	json_add_uint(reply, "store_retries", store.retries);
+	json_add_uint(reply, "store_failures", store.failures);
+	json_add_uint(reply, "store_bytes_read", store.bytes_read);
+	json_add_uint(reply, "store_bytes_written", store.bytes_written);
+	server_report(worker->server, reply);
+	return 0;
+}
+
+/* A reload is a death at a moment of our choosing, and is recovered from in the same way. */
+static int answer_reload(struct worker *worker, const char *program, struct error *err)
+{
+	const char *resends = getenv(WORKER_RESENDS_VARIABLE);
+
+	if (!resends || !*resends)
+		return error_set(
+			err, ERROR_UNSUPPORTED,
+			"a live mount can be reloaded only on Linux 6.9 or later; unmount and "
+			"mount it again");
+	if (!program || worker->orphaned)
+		return error_set(err, ERROR_MOUNT,
+				 "the mount's supervisor is gone; unmount and mount it again");
+	TRY(file_replace(worker->record.dir, MOUNT_RELOAD, program, strlen(program), FILE_VOLATILE,
+			 err));
+	if (worker->desk)
+		pthread_mutex_lock(&worker->desk->operation);
+	pthread_mutex_lock(&worker->lock);
+	_exit(WORKER_EXIT_RELOAD);
+}
+
+int worker_answer(void *context, const cJSON *request, cJSON *reply, struct error *err)
+{
+	struct worker *worker = context;
+	const char *operation = json_string(request, "do");
+
+	worker_note_served(worker);
+	if (text_equal(operation, "status"))
+		return answer_status(worker, reply);
+	if (text_equal(operation, "refresh"))
+		return worker_refresh(worker, false, err);
+	if (text_equal(operation, "reload"))
+		return answer_reload(worker, json_string(request, "program"), err);
+	if (text_equal(operation, "stop")) {
+		worker_request_stop(worker);
+		return 0;
+	}
+	if (!worker->desk)
+		return error_set(err, ERROR_UNSUPPORTED, "%s is mounted read-only",
+				 worker->record.spec.dir);
+	return desk_serve(worker->desk, request, reply, err);
+}

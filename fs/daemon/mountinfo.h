@@ -1,0 +1,17 @@
+/* The kernel's table of mounts, and taking Carrel's mounts out of it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "store/util/error.h"
+
+/* The device of the mount on top at `dir` if it is Carrel's, or 0. Asks the mount nothing. */
+dev_t mountinfo_device(const char *dir);
+/* Where the Carrel mount with this device is now, or NULL. The caller frees it. */
+char *mountinfo_dir(dev_t device);
+
+/*
+ * Unmounts, through fusermount3 unless the caller may itself. ERROR_BUSY names the processes that
+ * hold the mount; with `detach` it is hidden at once, and ends when they let go.
+ */
+int mountinfo_unmount(const char *dir, bool detach, struct error *err);

@@ -1,0 +1,367 @@
+/* A worker's life: starting, the main thread's waiting, and the end of the mount. */
+#include "fs/daemon/worker.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#include "fs/daemon/control.h"
+#include "fs/daemon/mountinfo.h"
+#include "fs/table/upkeep.h"
+#include "fs/work/request.h"
+#include "fs/work/save.h"
+#include "store/util/clock.h"
+#include "store/util/file.h"
+
+/* What a power loss can cost a program that does not fsync, as on ext4. */
+#define TIDY_DELAY_MS (5 * SECOND_MS)
+#define CLIENT_THREADS_MAX 64
+#define CHORE_THREADS_MAX 3
+/* Above a reply's buffer, which would otherwise be mapped and unmapped for every read. */
+#define MALLOC_MMAP_THRESHOLD (2 * 1024 * 1024)
+
+/* Something that is done in the background from time to time, never twice at once. */
+struct chore {
+	struct worker *worker;
+	void (*run)(struct worker *worker);
+	int64_t due_ms; /* 0: not due */
+	atomic_bool running;
+};
+
+enum {
+	CHORE_RENEW,
+	CHORE_TIDY,
+	CHORE_DISCARD,
+	CHORE_COUNT
+};
+
+static void renew(struct worker *worker)
+{
+	struct error err;
+
+	if (worker_refresh(worker, true, &err) < 0)
+		log_warning(worker->repo->log, "cannot renew the mount on %s: %s",
+			    worker->record.spec.dir, err.message);
+}
+
+static void tidy(struct worker *worker)
+{
+	const int result = worker->desk ? table_tidy(worker->desk->modules.table, TIDY_ROUTINE) : 0;
+
+	if (result < 0)
+		log_error(worker->repo->log, "cannot sync the work of session %s: %s",
+			  worker->desk->name, strerror(-result));
+	malloc_trim(0);
+}
+
+static void discard_pages(struct worker *worker)
+{
+	RELEASE(notices) struct notices discarded = { 0 };
+
+	server_take_discarded(worker->server, &discarded);
+	worker_invalidate(worker, &discarded);
+}
+
+static void run_chore(void *argument)
+{
+	struct chore *chore = argument;
+
+	chore->run(chore->worker);
+	chore->running = false;
+}
+
+/* Starts the chores that are due, and gives the time to the next, or -1. */
+static int start_chores(struct worker *worker, struct chore *chores)
+{
+	const struct settings *settings = worker->repo->settings;
+	const int64_t now = clock_monotonic_ms();
+	int64_t soonest = INT_MAX;
+
+	for (size_t i = 0; i < CHORE_COUNT; i++) {
+		struct chore *chore = &chores[i];
+
+		if (chore->due_ms && chore->due_ms <= now &&
+		    atomic_exchange(&chore->running, true)) {
+			chore->due_ms = now + SECOND_MS / 10;
+		} else if (chore->due_ms && chore->due_ms <= now) {
+			chore->due_ms =
+				i == CHORE_RENEW
+					? now + 1 + MIN(settings->lease_ms, settings->pin_ms) / 3
+					: 0;
+			if (i == CHORE_TIDY)
+				server_rearm(worker->server);
+			pool_submit(worker->chores, run_chore, chore);
+		}
+		if (chore->due_ms)
+			soonest = MIN(soonest, chore->due_ms - now);
+	}
+	return soonest == INT_MAX ? -1 : (int)soonest;
+}
+
+struct client {
+	struct worker *worker;
+	int connection;
+};
+
+static void serve_client(void *argument)
+{
+	AUTO_FREE struct client *client = argument;
+
+	control_serve(client->connection, worker_answer, client->worker);
+	close(client->connection);
+	/* A checkpoint leaves the heap to be swept. */
+	(void)eventfd_write(client->worker->wake, 1);
+}
+
+static void accept_client(struct worker *worker)
+{
+	const struct client client = { worker,
+				       accept4(WORKER_FD_CONTROL, NULL, NULL, SOCK_CLOEXEC) };
+
+	if (client.connection >= 0)
+		pool_submit(worker->clients, serve_client, xmemdup(&client, sizeof(client)));
+}
+
+/* Ending on a signal is the supervisor's job, as it runs the hooks. */
+static void take_signal(struct worker *worker, int signals)
+{
+	struct signalfd_siginfo signal;
+
+	if (read(signals, &signal, sizeof(signal)) < 0)
+		return;
+	if (!worker->orphaned) {
+		kill(getppid(), SIGTERM);
+		return;
+	}
+	(void)mountinfo_unmount(worker->record.spec.dir, true, &(struct error){ 0 });
+	registry_set_stopping(&worker->record);
+}
+
+static void settle_debts(void *worker)
+{
+	worker_settle_debts(worker);
+}
+
+enum {
+	SOURCE_WAKE,
+	SOURCE_CONTROL,
+	SOURCE_CHANNEL,
+	SOURCE_SIGNALS,
+	SOURCE_COUNT
+};
+
+static void take_events(struct worker *worker, struct pollfd *sources, struct chore *chores)
+{
+	eventfd_t count;
+	char message;
+
+	if (sources[SOURCE_WAKE].revents && eventfd_read(worker->wake, &count) == 0) {
+		worker_note_served(worker);
+		if (!chores[CHORE_TIDY].due_ms)
+			chores[CHORE_TIDY].due_ms = clock_monotonic_ms() + TIDY_DELAY_MS;
+		if (server_has_discarded(worker->server))
+			chores[CHORE_DISCARD].due_ms = clock_monotonic_ms();
+	}
+	if (sources[SOURCE_CONTROL].revents)
+		accept_client(worker);
+	if (sources[SOURCE_CHANNEL].revents && recv(WORKER_FD_CHANNEL, &message, 1, 0) <= 0) {
+		worker->orphaned = true;
+		sources[SOURCE_CHANNEL].fd = -1;
+	}
+	if (sources[SOURCE_SIGNALS].revents)
+		take_signal(worker, sources[SOURCE_SIGNALS].fd);
+}
+
+static void serve_until_the_end(struct worker *worker, int signals)
+{
+	const struct settings *settings = worker->repo->settings;
+	struct chore chores[CHORE_COUNT] = {
+		[CHORE_RENEW] = { .worker = worker, .run = renew },
+		[CHORE_TIDY] = { .worker = worker, .run = tidy },
+		[CHORE_DISCARD] = { .worker = worker, .run = discard_pages },
+	};
+	struct pollfd sources[SOURCE_COUNT] = {
+		[SOURCE_WAKE] = { .fd = worker->wake, .events = POLLIN },
+		[SOURCE_CONTROL] = { .fd = WORKER_FD_CONTROL, .events = POLLIN },
+		[SOURCE_CHANNEL] = { .fd = WORKER_FD_CHANNEL, .events = POLLIN },
+		[SOURCE_SIGNALS] = { .fd = signals, .events = POLLIN },
+	};
+
+	if (worker->record.spec.session)
+		chores[CHORE_RENEW].due_ms =
+			clock_monotonic_ms() +
+			(worker->restarts ? 0 : MIN(settings->lease_ms, settings->pin_ms) / 3);
+	if (worker->restarts)
+		pool_submit(worker->chores, settle_debts, worker);
+	while (!server_unmounted(worker->server) && !registry_is_stopping(&worker->record))
+		if (poll(sources, SOURCE_COUNT, start_chores(worker, chores)) > 0)
+			take_events(worker, sources, chores);
+	registry_set_stopping(&worker->record);
+	pool_drain(worker->clients);
+	pool_drain(worker->chores);
+}
+
+/* Programs may still hold a mount that was detached. Their changes end here. */
+static void finish(struct worker *worker, cJSON *result)
+{
+	struct desk *desk = worker->desk;
+	struct work_saved saved;
+	struct error err;
+
+	if (desk)
+		desk_hold(desk);
+	worker->ending = true;
+	if (worker->server)
+		server_stop(worker->server);
+	if (!desk)
+		return;
+
+	LOCK_SCOPE(&desk->operation);
+	if (save_finish(desk, &saved, &err) == 0) {
+		work_saved_encode(result, &saved);
+		return;
+	}
+	log_error(worker->repo->log, "cannot save session %s: %s", desk->name, err.message);
+	json_add_bool(result, "unsaved", desk->modules.table->lineage.unsaved);
+	json_add_string(result, "fork", desk->fork);
+	/* With nothing to save, all that failed was giving back a lease, which expires by itself.
+	 */
+	if (desk->modules.table->lineage.unsaved || desk->fork) {
+		json_add_error(result, &err);
+	} else {
+		json_add_uint(result, "checkpoint", desk->record->head.number);
+		json_add_string(result, "warning", err.message);
+	}
+}
+
+static int start(struct worker *worker, const char *dir, struct error *err)
+{
+	const struct mount_spec *spec = &worker->record.spec;
+
+	TRY(registry_find(worker->repo->settings->home, dir, &worker->record, err));
+	worker->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (worker->wake < 0)
+		return error_errno(err, errno, "cannot make an eventfd");
+	TRY(worker_open_tree(worker, err));
+	if (!spec->session)
+		TRY(worker_start_lingering(worker, err));
+
+	const struct server_options options = {
+		.device = WORKER_FD_DEVICE,
+		.log = worker->repo->log,
+		.home = worker->repo->settings->home,
+		.shelf = worker->shelf,
+		.view = worker->view,
+		.lock = &worker->lock,
+		.modules = worker->desk ? &worker->desk->modules : NULL,
+		.watch = worker->watch,
+		.volatile_modules = worker->watch && !spec->pinned,
+		.activity = worker->wake,
+	};
+	return server_start(&options, &worker->server, err);
+}
+
+static void worker_release(struct worker *worker)
+{
+	pool_free(worker->clients);
+	pool_free(worker->chores);
+	pin_free(worker->pin);
+	if (worker->server && server_is_waiting(worker->server))
+		backend_cancel(worker->repo->backend);
+	server_free(worker->server);
+	desk_close(worker->desk);
+	watch_close(worker->watch);
+	view_close(worker->view);
+	shelf_free(worker->shelf);
+	notices_release(&worker->owed);
+	mount_record_release(&worker->record);
+	fd_cleanup(&worker->wake);
+}
+
+static void report_failure(const struct error *err)
+{
+	AUTO(cJSON) cJSON *report = cJSON_CreateObject();
+
+	json_add_error(report, err);
+
+	AUTO_FREE char *text = json_print(report, false);
+	AUTO_FREE char *message = xasprintf("%c%s", WORKER_FAILED, text);
+	(void)send(WORKER_FD_CHANNEL, message, strlen(message), MSG_NOSIGNAL);
+}
+
+static int run(struct repo *repo, const char *dir, uint64_t restarts, int signals,
+	       struct error *err)
+{
+	AUTO(cJSON) cJSON *result = cJSON_CreateObject();
+	RELEASE(worker)
+	struct worker worker = {
+		.repo = repo,
+		.record = MOUNT_RECORD_EMPTY,
+		.restarts = restarts,
+		.wake = -1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.notifying = PTHREAD_MUTEX_INITIALIZER,
+		.watching = PTHREAD_MUTEX_INITIALIZER,
+		.shelf = shelf_new(repo),
+		.clients = pool_new(CLIENT_THREADS_MAX),
+		.chores = pool_new(CHORE_THREADS_MAX),
+	};
+	const int started = start(&worker, dir, err);
+
+	if (started < 0) {
+		log_error(repo->log, "cannot serve %s: %s", dir, err->message);
+		return started;
+	}
+	(void)send(WORKER_FD_CHANNEL, &(char){ WORKER_READY }, 1, MSG_NOSIGNAL);
+	log_info(repo->log, "serving %s", dir);
+	serve_until_the_end(&worker, signals);
+	finish(&worker, result);
+	log_info(repo->log, "%s is unmounted", dir);
+
+	AUTO_CLOSE int result_file = openat(worker.record.dir, MOUNT_RESULT, O_WRONLY | O_CLOEXEC);
+	result_write(result_file, result);
+	return 0;
+}
+
+/* A slip in the settings file must not end a mount that has been running without it. */
+static int load_settings(struct settings *settings, uint64_t restarts, struct error *err)
+{
+	const int result = settings_load(settings, err);
+
+	if (result == 0 || !restarts)
+		return result;
+	(void)setenv("CARREL_CONFIG", "/dev/null", true);
+	return settings_load(settings, err);
+}
+
+int worker_main(const char *dir, uint64_t restarts)
+{
+	RELEASE(settings) struct settings settings = { 0 };
+	AUTO(repo) struct repo *repo = NULL;
+	struct error err;
+	sigset_t ending;
+
+	(void)prctl(PR_SET_NAME, "carrelfs");
+	(void)mallopt(M_MMAP_THRESHOLD, MALLOC_MMAP_THRESHOLD);
+	(void)mallopt(M_TRIM_THRESHOLD, 4 * MALLOC_MMAP_THRESHOLD);
+	close(WORKER_FD_PROGRAM);
+	for (int fd = WORKER_FD_DEVICE; fd < WORKER_FD_PROGRAM; fd++)
+		(void)fcntl(fd, F_SETFD, FD_CLOEXEC);
+	/* The supervisor has blocked these. */
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGTERM);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGHUP);
+
+	AUTO_CLOSE int signals = signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (load_settings(&settings, restarts, &err) == 0 &&
+	    repo_open(&settings, &repo, &err) == 0 && run(repo, dir, restarts, signals, &err) == 0)
+		return EXIT_SUCCESS;
+	report_failure(&err);
+	return EXIT_FAILURE;
+}

@@ -1,0 +1,295 @@
+/*
+ * The operations that change, open or sync something. Each begins with enter_to_change, which turns
+ * away everything outside modules/; the policy then decides on the rest.
+ */
+#include <sys/eventfd.h>
+
+#include "fs/fuse/request.h"
+#include "fs/modules/files.h"
+#include "fs/modules/names.h"
+#include "fs/table/upkeep.h"
+
+/* The node, or with `name` that entry of it, is the subject of `operation`. */
+static int enter_to_change(struct request *request, const char *operation, uint64_t node,
+			   const char *name, struct entered *in, struct inode **out)
+{
+	const struct server_options *options = &request->server->options;
+	RELEASE(buf) struct buf path = { 0 };
+
+	if (!options->modules)
+		return -EROFS;
+	if (!in->lock)
+		*in = modules_enter(request);
+	if (node_in_modules(node))
+		return entered_inode(in, node, out);
+
+	view_path(options->view, &request->access, node, &path);
+	if (name || !path.size)
+		buf_printf(&path, "%s%s", path.size ? "/" : "", name ? name : ".");
+	return error_negative(call_refuse(&in->call, operation, path.data, REFUSAL_READ_ONLY));
+}
+
+static const void *arguments(const struct request *request)
+{
+	return request->header + 1;
+}
+
+static int reply_done(fuse_req_t req)
+{
+	fuse_reply_err(req, 0);
+	return 0;
+}
+
+OPERATION(on_make, (fuse_ino_t parent, const struct making *making, struct fuse_file_info *file),
+	  (parent, making, file))
+{
+	const char *operation = S_ISDIR(making->mode) ? "mkdir"
+				: making->link_target ? "symlink"
+						      : "create";
+	RELEASE(entered) struct entered in = { 0 };
+	struct inode *dir;
+
+	TRY(enter_to_change(request, operation, parent, making->name, &in, &dir));
+	if (!in.repeated)
+		TRY(names_make(&in.call, dir, making));
+	return entered_reply_entry(&in, req, dir, making->name, file);
+}
+
+static void on_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
+		      struct fuse_file_info *file)
+{
+	file->keep_cache = true;
+	on_make(req, parent,
+		&(struct making){ name, S_IFREG | (mode & ALLPERMS), NULL, file->flags }, file);
+}
+
+static void on_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t device)
+{
+	(void)device;
+	on_make(req, parent, &(struct making){ name, mode, NULL, 0 }, NULL);
+}
+
+static void on_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
+{
+	on_make(req, parent, &(struct making){ name, S_IFDIR | (mode & ALLPERMS), NULL, 0 }, NULL);
+}
+
+static void on_symlink(fuse_req_t req, const char *target, fuse_ino_t parent, const char *name)
+{
+	on_make(req, parent, &(struct making){ name, S_IFLNK | ACCESSPERMS, target, 0 }, NULL);
+}
+
+OPERATION(on_link, (fuse_ino_t node, fuse_ino_t parent, const char *name), (node, parent, name))
+{
+	RELEASE(entered) struct entered in = { 0 };
+	struct inode *inode;
+	struct inode *dir;
+
+	TRY(enter_to_change(request, "link", parent, name, &in, &dir));
+	/* Tools that link to save space copy after EXDEV, and a copy is allowed. */
+	if (!node_in_modules(node))
+		return -EXDEV;
+	TRY(entered_inode(&in, node, &inode));
+	if (!in.repeated)
+		TRY(names_link(&in.call, inode, dir, name));
+	return entered_reply_entry(&in, req, dir, name, NULL);
+}
+
+OPERATION(on_remove, (fuse_ino_t parent, const char *name), (parent, name))
+{
+	const bool is_dir = request->header->opcode == FUSE_RMDIR;
+	RELEASE(entered) struct entered in = { 0 };
+	struct inode *dir;
+
+	TRY(enter_to_change(request, is_dir ? "rmdir" : "unlink", parent, name, &in, &dir));
+	if (!in.repeated)
+		TRY(names_remove(&in.call, dir, name, is_dir));
+	return reply_done(req);
+}
+
+OPERATION(on_rename,
+	  (fuse_ino_t parent, const char *name, fuse_ino_t new_parent, const char *new_name,
+	   unsigned flags),
+	  (parent, name, new_parent, new_name, flags))
+{
+	RELEASE(entered) struct entered in = { 0 };
+	struct inode *dir;
+	struct inode *new_dir;
+
+	TRY(enter_to_change(request, "rename", parent, name, &in, &dir));
+	TRY(enter_to_change(request, "rename", new_parent, new_name, &in, &new_dir));
+	if (!in.repeated)
+		TRY(names_rename(&in.call, dir, name, new_dir, new_name, flags));
+	return reply_done(req);
+}
+
+OPERATION(on_setattr, (fuse_ino_t node, struct stat *to, int valid, struct fuse_file_info *file),
+	  (node, to, valid, file))
+{
+	const struct timespec now = { .tv_nsec = UTIME_NOW };
+	const uint64_t size = (uint64_t)to->st_size;
+	const struct file_update update = {
+		.mode = valid & FUSE_SET_ATTR_MODE ? &to->st_mode : NULL,
+		.uid = valid & FUSE_SET_ATTR_UID ? &to->st_uid : NULL,
+		.gid = valid & FUSE_SET_ATTR_GID ? &to->st_gid : NULL,
+		.size = valid & FUSE_SET_ATTR_SIZE ? &size : NULL,
+		.atime = valid & FUSE_SET_ATTR_ATIME_NOW ? &now
+			 : valid & FUSE_SET_ATTR_ATIME	 ? &to->st_atim
+							 : NULL,
+		.mtime = valid & FUSE_SET_ATTR_MTIME_NOW ? &now
+			 : valid & FUSE_SET_ATTR_MTIME	 ? &to->st_mtim
+							 : NULL,
+	};
+	RELEASE(entered) struct entered in = { 0 };
+	struct inode *inode;
+
+	(void)file;
+	TRY(enter_to_change(request, file_update_name(&update), node, NULL, &in, &inode));
+
+	/* chown(-1, -1) arrives with no bit at all, and drops them like any other chown. */
+	const uint32_t asked = ((const struct fuse_setattr_in *)arguments(request))->valid;
+	in.call.drops_privileges = !asked || asked & FATTR_KILL_SUIDGID;
+	if (!in.repeated)
+		TRY(files_update(&in.call, inode, &update));
+	return entered_reply_attributes(&in, req, inode);
+}
+
+OPERATION(on_open, (fuse_ino_t node, struct fuse_file_info *file), (node, file))
+{
+	const struct server_options *options = &request->server->options;
+	const bool writes = (file->flags & O_ACCMODE) != O_RDONLY || file->flags & O_TRUNC;
+	RELEASE(entered) struct entered in = { 0 };
+	struct inode *inode;
+
+	file->keep_cache = !(options->volatile_modules && node_in_modules(node));
+	if (!writes && !(options->modules && node_in_modules(node))) {
+		fuse_reply_open(req, file);
+		return 0;
+	}
+	TRY(enter_to_change(request, "write", node, NULL, &in, &inode));
+	in.call.drops_privileges = ((const struct fuse_open_in *)arguments(request))->open_flags &
+				   FUSE_OPEN_KILL_SUIDGID;
+	if (!in.repeated)
+		TRY(files_prepare_open(&in.call, inode, file->flags));
+	if (fuse_reply_open(req, file) == 0)
+		files_count_open(in.call.modules, inode);
+	return 0;
+}
+
+/* After this the kernel opens files by itself. That is safe only because the whole mount is `ro`.
+ */
+static void on_open_unasked(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
+{
+	(void)node;
+	(void)file;
+	fuse_reply_err(req, ENOSYS);
+}
+
+OPERATION(on_release, (fuse_ino_t node, struct fuse_file_info *file), (node, file))
+{
+	(void)file;
+	if (!request->server->options.modules || !node_in_modules(node))
+		return reply_done(req);
+
+	RELEASE(entered) struct entered in = modules_enter(request);
+	struct inode *inode = table_find(in.call.modules->table, node);
+	if (inode)
+		files_count_close(in.call.modules, inode);
+	return reply_done(req);
+}
+
+OPERATION(on_write,
+	  (fuse_ino_t node, const char *data, size_t size, off_t offset,
+	   struct fuse_file_info *file),
+	  (node, data, size, offset, file))
+{
+	struct server *server = request->server;
+	RELEASE(entered) struct entered in = { 0 };
+	struct inode *inode;
+
+	TRY(enter_to_change(request, "write", node, NULL, &in, &inode));
+	in.call.drops_privileges = ((const struct fuse_write_in *)arguments(request))->write_flags &
+				   FUSE_WRITE_KILL_SUIDGID;
+
+	/* A write is cut short only where it lengthens the file. */
+	int written = in.repeated ? (int)MIN(size, inode->file.size - (uint64_t)offset)
+				  : files_write(&in.call, inode, (uint64_t)offset, data, size);
+	if (file->writepage && (written == -EACCES || written == -EROFS)) {
+		/* A store to a mapping cannot be refused. It is dropped, and so is the page. */
+		notices_add_node(&server->discarded, node);
+		(void)eventfd_write(server->options.activity, 1);
+		written = (int)size;
+	}
+	TRY(written);
+	fuse_reply_write(req, (size_t)written);
+	return 0;
+}
+
+OPERATION(on_fallocate,
+	  (fuse_ino_t node, int mode, off_t offset, off_t length, struct fuse_file_info *file),
+	  (node, mode, offset, length, file))
+{
+	RELEASE(entered) struct entered in = { 0 };
+	struct inode *inode;
+
+	(void)file;
+	TRY(enter_to_change(request, "write", node, NULL, &in, &inode));
+	if (!in.repeated)
+		TRY(files_allocate(&in.call, inode, mode, (uint64_t)offset, (uint64_t)length));
+	return reply_done(req);
+}
+
+OPERATION(on_setxattr,
+	  (fuse_ino_t node, const char *name, const char *value, size_t size, int flags),
+	  (node, name, value, size, flags))
+{
+	RELEASE(entered) struct entered in = { 0 };
+	struct inode *inode;
+
+	TRY(enter_to_change(request, value ? "setxattr" : "removexattr", node, NULL, &in, &inode));
+	if (!in.repeated)
+		TRY(files_set_xattr(&in.call, inode, name, value, size, flags));
+	return reply_done(req);
+}
+
+static void on_removexattr(fuse_req_t req, fuse_ino_t node, const char *name)
+{
+	on_setxattr(req, node, name, NULL, 0, 0);
+}
+
+OPERATION(on_fsync, (fuse_ino_t node, int data_only, struct fuse_file_info *file),
+	  (node, data_only, file))
+{
+	struct modules *modules = request->server->options.modules;
+
+	(void)data_only;
+	(void)file;
+	if (!modules || !node_in_modules(node))
+		return reply_done(req);
+	if (!request->may_block)
+		return REQUEST_SLOW;
+	TRY(table_sync(modules->table));
+	return reply_done(req);
+}
+
+void operations_add_changing(struct fuse_lowlevel_ops *operations,
+			     const struct server_options *options)
+{
+	operations->create = on_create;
+	operations->mknod = on_mknod;
+	operations->mkdir = on_mkdir;
+	operations->symlink = on_symlink;
+	operations->link = on_link;
+	operations->unlink = on_remove;
+	operations->rmdir = on_remove;
+	operations->rename = on_rename;
+	operations->setattr = on_setattr;
+	operations->open = options->modules || options->watch ? on_open : on_open_unasked;
+	operations->release = on_release;
+	operations->write = on_write;
+	operations->fallocate = on_fallocate;
+	operations->setxattr = on_setxattr;
+	operations->removexattr = on_removexattr;
+	operations->fsync = on_fsync;
+	operations->fsyncdir = on_fsync;
+}

@@ -1,0 +1,184 @@
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "fs/fuse/device.h"
+#include "fs/fuse/request.h"
+#include "store/util/clock.h"
+#include "store/util/pool.h"
+
+/* Waking a thread costs more than most requests do, so the loop looks for the next one this long.
+ */
+#define POLL_NS 50000
+/* Threads for requests that wait for the store, that hash large reads, and that wait for the disk.
+ */
+#define FETCHERS_MAX 32
+#define READERS_MAX 8
+#define SYNCERS_MAX 4
+
+static void wait_for_request(struct server *server)
+{
+	struct pollfd sources[] = { { .fd = server->options.device, .events = POLLIN },
+				    { .fd = server->stop, .events = POLLIN } };
+
+	(void)poll(sources, ARRAY_SIZE(sources), request_expire_interrupted(server));
+}
+
+static void serve(struct server *server, struct fuse_in_header *header)
+{
+	if (header->opcode == FUSE_INTERRUPT)
+		request_interrupt(server, ((const struct fuse_interrupt_in *)(header + 1))->unique);
+	else
+		request_run_first(server, header);
+	(void)request_expire_interrupted(server);
+	if (server->armed && atomic_exchange(&server->armed, false))
+		(void)eventfd_write(server->options.activity, 1);
+}
+
+static void *loop(void *argument)
+{
+	struct server *server = argument;
+	AUTO_FREE struct fuse_in_header *header = xmalloc(DEVICE_BUFFER_SIZE);
+	int64_t idle_since = 0;
+
+	/* If the kernel has to fault these pages in as the worker is killed, the request fails. */
+	explicit_bzero(header, DEVICE_BUFFER_SIZE);
+	while (!server->stopping) {
+		if (read(server->options.device, header, DEVICE_BUFFER_SIZE) > 0) {
+			serve(server, header);
+			idle_since = clock_monotonic_ns();
+		} else if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
+			server->unmounted = true;
+			(void)eventfd_write(server->options.activity, 1);
+			break;
+		} else if (clock_monotonic_ns() - idle_since < POLL_NS) {
+			sched_yield();
+		} else {
+			wait_for_request(server);
+		}
+	}
+	return NULL;
+}
+
+/* The supervisor has answered the kernel's INIT. libfuse needs to see one, and its reply is lost.
+ */
+static void replay_handshake(struct server *server)
+{
+	struct {
+		struct fuse_in_header header;
+		struct fuse_init_in init;
+	} message = {
+		{ .len = sizeof(message), .opcode = FUSE_INIT, .unique = KERNEL_UNIQUE_RESENT - 2 },
+		{ .major = FUSE_KERNEL_VERSION, .minor = PROTOCOL_MINOR },
+	};
+
+	fuse_session_process_buf(server->session,
+				 &(struct fuse_buf){ .size = sizeof(message), .mem = &message });
+}
+
+static int open_session(struct server *server, struct error *err)
+{
+	struct fuse_lowlevel_ops operations = { 0 };
+	char *argv[] = { "carrelfs" };
+	struct fuse_args args = FUSE_ARGS_INIT(ARRAY_SIZE(argv), argv);
+	AUTO_FREE char *device = xasprintf("/dev/fd/%d", server->options.device);
+
+	operations_add_reading(&operations, &server->options);
+	operations_add_changing(&operations, &server->options);
+	server->session = fuse_session_new(&args, &operations, sizeof(operations), server);
+	fuse_opt_free_args(&args);
+	if (!server->session || fuse_session_mount(server->session, device) != 0)
+		return error_set(err, ERROR_MOUNT, "libfuse cannot take over the mount");
+	replay_handshake(server);
+	return 0;
+}
+
+int server_start(const struct server_options *options, struct server **out, struct error *err)
+{
+	struct server *server = xcalloc(1, sizeof(*server));
+
+	server->options = *options;
+	server->armed = true;
+	server->stopping = true;
+	server->fetchers = pool_new(FETCHERS_MAX);
+	server->readers = pool_new((unsigned)MIN(READERS_MAX, sysconf(_SC_NPROCESSORS_ONLN)));
+	server->syncers = pool_new(SYNCERS_MAX);
+	pthread_mutex_init(&server->waiting_lock, NULL);
+	server->stop = eventfd(0, EFD_CLOEXEC);
+
+	int result = server->stop < 0 ? error_errno(err, errno, "cannot make an eventfd")
+				      : open_session(server, err);
+	if (result == 0) {
+		server->stopping = false;
+		result = -pthread_create(&server->thread, NULL, loop, server);
+		if (result < 0) {
+			server->stopping = true;
+			result = error_errno(err, result, "cannot start a thread");
+		}
+	}
+	if (result < 0) {
+		server_free(server);
+		return result;
+	}
+	*out = server;
+	return 0;
+}
+
+void server_stop(struct server *server)
+{
+	if (atomic_exchange(&server->stopping, true))
+		return;
+	(void)eventfd_write(server->stop, 1);
+	pthread_join(server->thread, NULL);
+}
+
+void server_free(struct server *server)
+{
+	if (!server)
+		return;
+	server_stop(server);
+	/* A request that was running may still pass from one pool to another, once. */
+	pool_drain(server->readers);
+	pool_drain(server->syncers);
+	pool_drain(server->fetchers);
+	pool_free(server->readers);
+	pool_free(server->syncers);
+	pool_free(server->fetchers);
+	request_drop_all(server);
+	if (server->session)
+		fuse_session_destroy(server->session);
+	notices_release(&server->discarded);
+	fd_cleanup(&server->stop);
+	free(server);
+}
+
+bool server_unmounted(const struct server *server)
+{
+	return server->unmounted;
+}
+
+void server_rearm(struct server *server)
+{
+	server->armed = true;
+}
+
+bool server_has_discarded(struct server *server)
+{
+	LOCK_SCOPE(server->options.lock);
+
+	return server->discarded.count > 0;
+}
+
+void server_take_discarded(struct server *server, struct notices *out)
+{
+	LOCK_SCOPE(server->options.lock);
+
+	*out = server->discarded;
+	server->discarded = (struct notices){ 0 };
+}
+
+void server_report(const struct server *server, cJSON *object)
+{
+	cJSON_AddItemToObject(object, "operations", tally_encode(&server->tally));
+}
