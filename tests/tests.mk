@@ -91,10 +91,10 @@ lint-format:
 lint-shell:
 	@$(if $(SHELL_FILES),shellcheck --external-sources $(SHELL_FILES))
 
-# Style notes count too, but for two that depend on the machine: on what is installed, and its clock.
+# Style notes count too, but for those that depend on the machine's own manual and clock.
 lint-man:
 	@$(if $(MAN_FILES),! mandoc -Tlint $(MAN_FILES) 2>&1 | \
-		grep -v -e 'referenced manual not found' -e 'date in the future')
+		grep -v -e 'referenced manual not found' -e 'outdated mandoc.db' -e 'date in the future')
 
 lint-includes:
 	@$(if $(C_FILES),tests/check-includes $(C_FILES))
