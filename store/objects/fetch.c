@@ -6,8 +6,6 @@
 
 /* Enough to ask for the trees and the index of a large snapshot in one round. */
 #define FETCH_THREADS 12
-/* Bytes can be damaged on the way, so only a repeated mismatch is the store's. */
-#define EXACT_ATTEMPTS 2
 
 /* One request. */
 struct flight {
@@ -64,6 +62,11 @@ void fetcher_free(struct fetcher *fetcher)
 	pthread_mutex_destroy(&fetcher->lock);
 	pthread_mutex_destroy(&fetcher->planning);
 	free(fetcher);
+}
+
+void fetcher_drain(struct fetcher *fetcher)
+{
+	pool_drain(fetcher->pool);
 }
 
 static void coverage_release(struct coverage *coverage)
@@ -289,7 +292,7 @@ static int fetch_exactly(struct objects *objects, const struct location *at, str
 {
 	const struct pack_range range = { at->offset, at->offset + at->length };
 
-	for (int attempt = 0; attempt < EXACT_ATTEMPTS; attempt++) {
+	for (int attempt = 0; attempt < PACK_READ_ATTEMPTS; attempt++) {
 		RELEASE(buf) struct buf data = { 0 };
 		struct buf copy = { 0 };
 		struct record record;

@@ -12,6 +12,9 @@ struct fetcher *fetcher_new(struct objects *objects);
 /* Waits for the prefetches, so cancel the back end first. */
 void fetcher_free(struct fetcher *fetcher);
 
+/* Waits until no prefetch is under way. */
+void fetcher_drain(struct fetcher *fetcher);
+
 /* A window that takes in the whole pack, also what lies before the object. */
 #define FETCH_WHOLE_PACK UINT32_MAX
 

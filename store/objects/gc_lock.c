@@ -189,6 +189,11 @@ int gc_lock_check(struct gc_lock *lock, struct error *err)
 	return is_held(lock, lock->lifetime_ms / 2) ? 0 : extend(lock, err);
 }
 
+int gc_lock_guard(void *lock, struct error *err)
+{
+	return gc_lock_check(lock, err);
+}
+
 int gc_lock_condemn(struct gc_lock *lock, const struct id_list *ids, struct error *err)
 {
 	LOCK_SCOPE(&lock->lock);

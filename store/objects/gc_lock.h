@@ -16,6 +16,8 @@ void gc_lock_free(struct gc_lock *lock);
 DEFINE_AUTO(gc_lock, gc_lock_free)
 /* Call before each change: fails unless the lock will hold for a good while yet. Thread-safe. */
 int gc_lock_check(struct gc_lock *lock, struct error *err);
+/* The same as a packer_guard_fn. */
+int gc_lock_guard(void *lock, struct error *err);
 /* Announces exactly these snapshots. */
 int gc_lock_condemn(struct gc_lock *lock, const struct id_list *ids, struct error *err);
 

@@ -214,11 +214,11 @@ static int collect_id(void *ids, const struct backend_item *item, struct error *
 
 	(void)err;
 	if (hash_parse(item->key + strlen(LOCATOR_PREFIX), &id))
-		hash_table_put(ids, &id, NULL);
+		id_list_add(ids, &id, 1);
 	return 0;
 }
 
-int locator_list(struct repo *repo, struct hash_table *ids, struct error *err)
+int locator_list(struct repo *repo, struct id_list *ids, struct error *err)
 {
 	return backend_list(repo->backend, LOCATOR_PREFIX, collect_id, ids, err);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "store/objects/hash_table.h"
+#include "store/objects/id_list.h"
 #include "store/objects/index.h"
 
 #define LOCATOR_INDEXES_MAX 16
@@ -48,8 +49,8 @@ int locator_load_many(struct repo *repo, const struct hash *ids, size_t count, s
 int locator_save(struct repo *repo, const struct locator *locator, bool replace, struct error *err);
 /* Asks the store. */
 int locator_exists(struct repo *repo, const struct hash *id, bool *out, struct error *err);
-/* Puts the id of every snapshot in the store into `ids`. */
-int locator_list(struct repo *repo, struct hash_table *ids, struct error *err);
+/* Appends the id of every snapshot in the store. */
+int locator_list(struct repo *repo, struct id_list *ids, struct error *err);
 
 /* Fails as index_find does. */
 int locator_find(struct objects *objects, const struct locator *locator, const struct hash *hash,

@@ -81,6 +81,15 @@ void location_decode(struct decoder *in, struct location *out)
 		in->failed = true;
 }
 
+struct hash location_identity(const struct location *location)
+{
+	struct location place = *location;
+
+	/* The records of a pack that was cut short are still where they were. */
+	place.pack.size = 0;
+	return hash_of(&place, sizeof(place));
+}
+
 int location_order(const void *a, const void *b)
 {
 	const struct location *left = a;

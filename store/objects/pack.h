@@ -10,6 +10,9 @@
 /* Readers hold a whole pack in memory. Writers aim at 4 MiB, and stay below 13. */
 #define PACK_SIZE_MAX (32 * MIB)
 
+/* Bytes can be damaged on the way, so only a repeated mismatch is the store's. */
+#define PACK_READ_ATTEMPTS 2
+
 enum pack_kind {
 	PACK_CHUNKS,
 	PACK_METADATA,
@@ -49,6 +52,8 @@ struct location {
 
 #define LOCATION_ENCODED_SIZE (HASH_SIZE + sizeof(struct pack_id) + 3 * sizeof(uint32_t))
 
+_Static_assert(sizeof(struct location) == LOCATION_ENCODED_SIZE, "a location has no padding");
+
 struct pack_key {
 	char text[sizeof("indexes/") + 2 * sizeof(struct pack_id)];
 };
@@ -65,6 +70,8 @@ void pack_ref_decode(struct decoder *in, struct pack_ref *out);
 void location_encode(struct buf *out, const struct location *location);
 /* Fails the decoder for a place that no pack can have. */
 void location_decode(struct decoder *in, struct location *out);
+/* Equal for the same record in the same place, as the key of a hash_table. */
+struct hash location_identity(const struct location *location);
 /* For qsort: by pack, then by offset. */
 int location_order(const void *a, const void *b);
 /* Whether `data`, which was read from the location, is the whole record that belongs there. */

@@ -6,6 +6,15 @@
 /* Of directory pages, each a frame on the stack. Real directories have at most three levels. */
 #define NESTING_MAX (TREE_DEPTH_MAX + 256)
 
+bool reach_is_new(struct hash_table *table, const struct hash *hash, enum reach_role role)
+{
+	struct reached *item = hash_table_put(table, hash, NULL);
+	const bool is_new = !(item->roles & role);
+
+	item->roles |= role;
+	return is_new;
+}
+
 void reach_release(struct reach *reach)
 {
 	buf_release(&reach->path);

@@ -1,6 +1,7 @@
 /* Visiting every object that an entry refers to, with all that lies beneath it. */
 #pragma once
 
+#include "store/objects/hash_table.h"
 #include "store/objects/tree.h"
 
 /* The same bytes can serve as more than one of these. */
@@ -9,6 +10,15 @@ enum reach_role {
 	REACH_LIST = 1 << 1,
 	REACH_DIRECTORY = 1 << 2,
 };
+
+/* An item of a hash_table, for a walk that is to meet nothing twice. */
+struct reached {
+	struct hash hash;
+	unsigned roles;
+};
+
+/* Notes the object in such a table. False if it was there in this role already. */
+bool reach_is_new(struct hash_table *table, const struct hash *hash, enum reach_role role);
 
 struct reach {
 	struct reading *reading;

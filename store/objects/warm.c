@@ -6,11 +6,6 @@
 /* Unwanted bytes that are cheaper to fetch than to leave out with another request. */
 #define GAP_MAX (256 * KIB)
 
-struct seen {
-	struct hash hash;
-	unsigned roles;
-};
-
 struct warming {
 	struct reading reading;
 	struct hash_table seen;
@@ -30,12 +25,10 @@ static int note_object(struct reach *reach, const struct hash *hash, enum reach_
 		       struct error *err)
 {
 	struct warming *warming = reach->context;
-	struct seen *seen = hash_table_put(&warming->seen, hash, NULL);
 
 	(void)err;
-	if (seen->roles & role)
+	if (!reach_is_new(&warming->seen, hash, role))
 		return TREE_SKIP;
-	seen->roles |= role;
 	if (role == REACH_DATA &&
 	    cache_get(warming->reading.snapshot->objects->cache, hash, true, NULL) < 0)
 		ARRAY_PUSH(warming->wanted, warming->count)->hash = *hash;
@@ -127,7 +120,8 @@ int snapshot_warm(struct snapshot *snapshot, const struct strvec *paths, progres
 		  void *context, struct error *err)
 {
 	RELEASE(warming)
-	struct warming warming = { { .snapshot = snapshot }, .seen = HASH_TABLE_OF(struct seen) };
+	struct warming warming = { { .snapshot = snapshot },
+				   .seen = HASH_TABLE_OF(struct reached) };
 
 	for (size_t i = 0; i < (paths ? paths->count : 1); i++)
 		TRY(collect(&warming, paths ? paths->items[i] : "", err));

@@ -1,0 +1,114 @@
+#include "store/upkeep/roots.h"
+
+#include <string.h>
+
+#include "store/objects/id_list.h"
+#include "store/objects/parallel.h"
+#include "store/objects/root.h"
+#include "store/records/session.h"
+
+/* One kind of record. */
+struct scan {
+	struct repo *repo;
+	struct roots *roots;
+	const char *kind;
+	int (*list)(struct repo *repo, struct strvec *out, struct error *err);
+	int (*read)(struct repo *repo, const char *name, struct id_list *out, struct error *err);
+	struct strvec names;
+	pthread_mutex_t lock;
+};
+
+void roots_release(struct roots *roots)
+{
+	for (size_t i = 0; i < roots->table.count; i++)
+		strvec_release(&((struct root *)hash_table_at(&roots->table, i))->users);
+	hash_table_release(&roots->table);
+	for (size_t i = 0; i < roots->bad_count; i++) {
+		free(roots->bad[i].user);
+		free(roots->bad[i].message);
+	}
+	free(roots->bad);
+	*roots = (struct roots){ .table = HASH_TABLE_OF(struct root) };
+}
+
+/* A record that was deleted since the listing keeps nothing. */
+static int read_name(struct repo *repo, const char *name, struct id_list *out, struct error *err)
+{
+	RELEASE(name_record) struct name_record record = { 0 };
+	const int result = name_load(repo, name, &record, err);
+
+	if (result == 0)
+		id_list_add(out, &record.summary.id, 1);
+	return result == -ENOENT ? 0 : result;
+}
+
+static int read_session_once(struct repo *repo, const char *name, struct id_list *out,
+			     struct error *err)
+{
+	AUTO(session) struct session *session = NULL;
+	const int result = session_load(repo, name, &session, err);
+
+	if (result < 0)
+		return result == -ENOENT ? 0 : result;
+	return session_roots(repo, session, &out->items, &out->count, err);
+}
+
+/* A page of its history may be dropped, or the session deleted, between two reads. */
+static int read_session(struct repo *repo, const char *name, struct id_list *out, struct error *err)
+{
+	const int result = read_session_once(repo, name, out, err);
+
+	return result == -ENOENT || result == -EBADMSG ? read_session_once(repo, name, out, err)
+						       : result;
+}
+
+static int read_record(void *context, size_t number, struct error *err)
+{
+	struct scan *scan = context;
+	struct roots *roots = scan->roots;
+	RELEASE(id_list) struct id_list ids = { 0 };
+	AUTO_FREE char *user = xasprintf("%s %s", scan->kind, scan->names.items[number]);
+	const int result = scan->read(scan->repo, scan->names.items[number], &ids, err);
+
+	if (result < 0 && result != -EBADMSG && result != -ENOENT)
+		return result;
+
+	LOCK_SCOPE(&scan->lock);
+	for (size_t i = 0; i < ids.count; i++) {
+		if (hash_is_zero(&ids.items[i]) || root_is_built_in(&ids.items[i]))
+			continue;
+
+		struct root *root = hash_table_put(&roots->table, &ids.items[i], NULL);
+		const struct strvec *users = &root->users;
+
+		if (!users->count || strcmp(users->items[users->count - 1], user) != 0)
+			strvec_add(&root->users, user);
+	}
+	if (result < 0)
+		*ARRAY_PUSH(roots->bad, roots->bad_count) =
+			(struct bad_record){ TAKE(user), xstrdup(err->message) };
+	return 0;
+}
+
+static int run_scan(struct scan *scan, struct error *err)
+{
+	int result = scan->list(scan->repo, &scan->names, err);
+
+	pthread_mutex_init(&scan->lock, NULL);
+	if (result == 0)
+		result = parallel_for(scan->names.count, PARALLEL_REQUESTS, read_record, scan, err);
+	pthread_mutex_destroy(&scan->lock);
+	strvec_release(&scan->names);
+	return result;
+}
+
+int roots_load(struct repo *repo, struct roots *out, struct error *err)
+{
+	struct scan names = { repo, out, "snapshot", name_list, .read = read_name };
+	struct scan sessions = { repo, out, "session", session_list, .read = read_session };
+
+	roots_release(out);
+	/* In this order, because snapshots pass from names to sessions. */
+	TRY(run_scan(&names, err));
+	return run_scan(&sessions, err);
+}
