@@ -28,6 +28,7 @@ struct parcel {
 	void *allocation;
 	const uint8_t *data;
 	size_t size;
+	size_t cost; /* in memory, with its items in the table */
 	bool written;
 	TAILQ_ENTRY(parcel) link;
 };
@@ -117,7 +118,7 @@ static void drop_parcel(struct cache *cache, struct parcel *parcel)
 			hash_table_remove(&cache->staged, &record.hash);
 	}
 	TAILQ_REMOVE(&cache->parcels, parcel, link);
-	cache->held_bytes -= parcel->size;
+	cache->held_bytes -= parcel->cost;
 	free(parcel->allocation);
 	free(parcel);
 }
@@ -196,7 +197,7 @@ static void write_parcel(void *argument)
 			    cache->file.path);
 	cache->failing = failed;
 	parcel->written = true;
-	cache->backlog_bytes -= parcel->size;
+	cache->backlog_bytes -= parcel->cost;
 	shrink(cache, RETAINED_MAX);
 	pthread_cond_broadcast(&cache->progress);
 }
@@ -217,6 +218,7 @@ void cache_add(struct cache *cache, const struct pack_id *pack, uint32_t offset,
 
 		*staged = (struct staged){ record.hash, parcel, record.bytes, record.length };
 		parcel->size += record.length;
+		parcel->cost += record.length + 2 * sizeof(*staged);
 	}
 	if (!parcel->size) {
 		free(parcel->allocation);
@@ -224,8 +226,8 @@ void cache_add(struct cache *cache, const struct pack_id *pack, uint32_t offset,
 		return;
 	}
 	TAILQ_INSERT_TAIL(&cache->parcels, parcel, link);
-	cache->held_bytes += parcel->size;
-	cache->backlog_bytes += parcel->size;
+	cache->held_bytes += parcel->cost;
+	cache->backlog_bytes += parcel->cost;
 	shrink(cache, RETAINED_MAX);
 	pool_submit(cache->writer, write_parcel, parcel);
 }

@@ -223,14 +223,19 @@ int locator_list(struct repo *repo, struct id_list *ids, struct error *err)
 	return backend_list(repo->backend, LOCATOR_PREFIX, collect_id, ids, err);
 }
 
+const struct location *locator_own_entry(const struct locator *locator, const struct hash *hash)
+{
+	if (!locator->entry_count)
+		return NULL;
+	return bsearch(hash, locator->entries, locator->entry_count, sizeof(*locator->entries),
+		       hash_table_order);
+}
+
 int locator_find(struct objects *objects, const struct locator *locator, const struct hash *hash,
 		 struct location *out, bool *found, struct error *err)
 {
-	const struct location *own = NULL;
+	const struct location *own = locator_own_entry(locator, hash);
 
-	if (locator->entry_count)
-		own = bsearch(hash, locator->entries, locator->entry_count, sizeof(*own),
-			      hash_table_order);
 	*found = own != NULL;
 	if (own)
 		*out = *own;

@@ -52,6 +52,8 @@ int locator_exists(struct repo *repo, const struct hash *id, bool *out, struct e
 /* Appends the id of every snapshot in the store. */
 int locator_list(struct repo *repo, struct id_list *ids, struct error *err);
 
+/* NULL unless the object is in the locator's own list. */
+const struct location *locator_own_entry(const struct locator *locator, const struct hash *hash);
 /* Fails as index_find does. */
 int locator_find(struct objects *objects, const struct locator *locator, const struct hash *hash,
 		 struct location *out, bool *found, struct error *err);

@@ -12,7 +12,9 @@
 #define RIDING_CHUNKS_MAX (256 * KIB)
 #define UPLOAD_THREADS 6
 /* Of packs that are on their way, before compression. */
-#define PENDING_BYTES_MAX (40 * MIB)
+#define PENDING_BYTES_MAX (32 * MIB)
+/* What a record costs in tables on its way, which bounds the number of tiny ones in a pack. */
+#define RECORD_COST_MIN 256
 
 /* A pack in the making, as plain records. */
 struct draft {
@@ -187,7 +189,8 @@ int packer_add(struct packer *packer, enum pack_kind kind, const struct hash *ha
 	const bool shrinks = kind == PACK_CHUNKS && !record_looks_random(data, size);
 
 	record_add_plain(&draft->records, hash, data, size);
-	draft->expected_size += RECORD_HEADER_SIZE + (shrinks ? size / EXPECTED_RATIO : size);
+	draft->expected_size +=
+		MAX(RECORD_HEADER_SIZE + (shrinks ? size / EXPECTED_RATIO : size), RECORD_COST_MIN);
 	if (draft->expected_size < (kind == PACK_CHUNKS ? CHUNK_PACK_SIZE : PAGE_PACK_SIZE))
 		return 0;
 	return send_draft(packer, kind, err);
@@ -208,16 +211,23 @@ int packer_flush(struct packer *packer, struct error *err)
 	return 0;
 }
 
-int packer_finish(struct packer *packer, struct hash_table *locations, struct error *err)
+void packer_collect(struct packer *packer, struct hash_table *locations)
 {
-	TRY(packer_flush(packer, err));
-	pool_drain(packer->pool);
-	TRY(get_failure(packer, err));
+	LOCK_SCOPE(&packer->lock);
+
 	for (size_t i = 0; i < packer->location_count; i++)
 		*(struct location *)hash_table_put(locations, &packer->locations[i].hash, NULL) =
 			packer->locations[i];
 	free(TAKE(packer->locations));
 	packer->location_count = 0;
+}
+
+int packer_finish(struct packer *packer, struct hash_table *locations, struct error *err)
+{
+	TRY(packer_flush(packer, err));
+	pool_drain(packer->pool);
+	TRY(get_failure(packer, err));
+	packer_collect(packer, locations);
 	return 0;
 }
 

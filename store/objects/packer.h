@@ -23,7 +23,9 @@ int packer_add(struct packer *packer, enum pack_kind kind, const struct hash *ha
 	       const void *data, size_t size, struct error *err);
 /* Starts to upload what has been gathered. */
 int packer_flush(struct packer *packer, struct error *err);
-/* Stores everything, and puts the locations since the last such call into `locations`. */
+/* Moves the locations of the objects that have been stored into a table of `struct location`. */
+void packer_collect(struct packer *packer, struct hash_table *locations);
+/* Stores everything, and collects. */
 int packer_finish(struct packer *packer, struct hash_table *locations, struct error *err);
 /* Bytes uploaded so far. */
 uint64_t packer_stored_bytes(struct packer *packer);

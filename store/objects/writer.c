@@ -2,9 +2,9 @@
 
 #include "store/objects/claim.h"
 #include "store/objects/gc_lock.h"
-#include "store/objects/locator.h"
 #include "store/objects/packer.h"
 #include "store/objects/parallel.h"
+#include "store/objects/prober.h"
 #include "store/objects/root.h"
 #include "store/util/crash.h"
 
@@ -14,6 +14,7 @@ struct writer {
 	struct packer *packer;
 	struct id_list parent_ids; /* of `parents` */
 	struct locator **parents;
+	struct prober *probers; /* one for each parent, which it owns */
 	bool lacks_parent;
 	struct hash_table own; /* the locations of new objects, unknown until they are stored */
 	uint64_t new_bytes;
@@ -45,6 +46,7 @@ static int guard_upload(void *claim, struct error *err)
 static int load_parents(struct writer *writer, const struct id_list *ids, struct error *err)
 {
 	writer->parents = xcalloc(ids->count + 1, sizeof(struct locator *));
+	writer->probers = xcalloc(ids->count + 1, sizeof(*writer->probers));
 	if (!ids->count)
 		return 0;
 	TRY(claim_assert(writer->claim, err));
@@ -54,6 +56,7 @@ static int load_parents(struct writer *writer, const struct id_list *ids, struct
 
 		if (parent) {
 			writer->parents[writer->parent_ids.count] = parent;
+			writer->probers[writer->parent_ids.count].locator = parent;
 			id_list_add(&writer->parent_ids, &ids->items[i], 1);
 		}
 	}
@@ -89,7 +92,8 @@ void writer_free(struct writer *writer)
 	packer_free(writer->packer);
 	claim_end(writer->claim, writer->published, writer->store_failed);
 	for (size_t i = 0; i < writer->parent_ids.count; i++)
-		locator_put(writer->parents[i]);
+		prober_release(&writer->probers[i]);
+	free(writer->probers);
 	free(writer->parents);
 	id_list_release(&writer->parent_ids);
 	hash_table_release(&writer->own);
@@ -103,12 +107,10 @@ bool writer_has_parent(const struct writer *writer, const struct hash *id)
 
 static int is_stored(struct writer *writer, const struct hash *hash, bool *found, struct error *err)
 {
-	struct location at;
-
 	*found = hash_table_find(&writer->own, hash) != NULL;
 	for (size_t i = 0; i < writer->parent_ids.count && !*found; i++) {
-		const int result = locator_find(writer->repo->objects, writer->parents[i], hash,
-						&at, found, err);
+		const int result =
+			prober_has(writer->repo->objects, &writer->probers[i], hash, found, err);
 
 		if (result == -ENOENT)
 			return error_set(
@@ -149,6 +151,7 @@ int writer_add(struct writer *writer, enum object_kind kind, const void *data, s
 		writer->new_bytes += kind == OBJECT_CHUNK ? size : 0;
 		TRY(noting_outage(writer, packer_add(writer->packer, pack, &hash, data, size, err),
 				  err));
+		packer_collect(writer->packer, &writer->own);
 	}
 	*out = hash;
 	return 0;

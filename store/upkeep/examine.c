@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "store/objects/packer.h"
+#include "store/objects/prober.h"
 #include "store/objects/reach.h"
 #include "store/objects/snapshot_private.h"
 
@@ -27,6 +28,7 @@ struct patient {
 	struct examiner *examiner;
 	struct locator *locator; /* NULL if it is missing or damaged */
 	bool locator_missing;
+	struct prober prober; /* has a locator if all that it lists is sound */
 	struct snapshot *snapshot;
 	struct reading reading;
 	struct object *root; /* NULL if it is lost */
@@ -74,6 +76,7 @@ static void patient_release(struct patient *patient)
 	object_put(patient->root);
 	snapshot_close(patient->snapshot);
 	locator_put(patient->locator);
+	prober_release(&patient->prober);
 	free(patient->last_path);
 }
 
@@ -145,7 +148,7 @@ static int check_locator(struct examiner *examiner, const struct locator *locato
 }
 
 /* Whether the snapshot's own locator leads to a sound copy, by way of sound pages. */
-static int is_in_place(const struct patient *patient, const struct hash *hash, bool *out,
+static int is_in_place(struct patient *patient, const struct hash *hash, bool *out,
 		       struct error *err)
 {
 	const struct examiner *examiner = patient->examiner;
@@ -155,6 +158,9 @@ static int is_in_place(const struct patient *patient, const struct hash *hash, b
 	*out = false;
 	if (!locator)
 		return 0;
+	if (patient->prober.locator)
+		return unless_damage(
+			prober_has(examiner->objects, &patient->prober, hash, out, err));
 	for (size_t i = 0; i < locator->index_count; i++) {
 		const struct index *index = &locator->indexes[i];
 
@@ -250,6 +256,8 @@ int examine(struct examiner *examiner, const struct hash *id, struct fsck_proble
 	TRY(admit(&patient, id, err));
 	if (patient.locator)
 		TRY(check_locator(examiner, patient.locator, &locator_whole, err));
+	if (locator_whole)
+		patient.prober.locator = locator_share(patient.locator);
 	TRY(reach_snapshot(&reach, err));
 	out->message = xstrdup(diagnosis(&patient, locator_whole));
 	out->repairable = !patient.lost;

@@ -1,0 +1,278 @@
+/* gc beside readers and writers on other hosts, stopped at the moments that matter. */
+#include "store/upkeep/gc.h"
+
+#include <stdatomic.h>
+
+#include "store/objects/gc_lock.h"
+#include "store/objects/locator.h"
+#include "store/objects/parallel.h"
+#include "store/objects/pin.h"
+#include "store/records/name.h"
+#include "store/upkeep/fsck.h"
+#include "store/util/clock.h"
+#include "tests/unit/support/test_store.h"
+
+#define FILE_SIZE 3000
+#define SEED 3
+
+static void name(struct host *host, const char *text, const struct hash *id)
+{
+	struct error err;
+
+	assert_ok(name_save(host->repo, text, &(struct snapshot_summary){ .id = *id }, &err));
+}
+
+/* As a command would, so that no pin is left. */
+static struct hash publish(const char *as, const struct hash *parent, size_t files)
+{
+	AUTO(host) struct host *host = host_open("writer", GIB);
+	AUTO(writer) struct writer *writer = test_writer(host, parent);
+	const struct hash id = test_commit_files(writer, files, FILE_SIZE, SEED);
+
+	if (as)
+		name(host, as, &id);
+	return id;
+}
+
+static struct gc_report collect(struct gc_options options)
+{
+	AUTO(host) struct host *host = host_open("collector", GIB);
+	struct gc_report report;
+	struct error err;
+
+	assert_ok(gc_run(host->repo, &options, &report, &err));
+	return report;
+}
+
+static void assert_whole(const struct hash *id, size_t files)
+{
+	AUTO(host) struct host *host = host_open("no-cache", 0);
+	AUTO(snapshot) struct snapshot *snapshot = snapshot_open(host->repo, id);
+	RELEASE(fsck_report) struct fsck_report report = { 0 };
+	struct error err;
+
+	for (size_t i = 0; i < files; i++)
+		assert_ok(test_read_file(&(struct reading){ .snapshot = snapshot }, i, SEED, &err));
+	assert_ok(fsck_run(host->repo, &(struct fsck_options){ 0 }, &report, &err));
+	assert_int_equal(report.problem_count, 0);
+}
+
+static void an_open_reader_follows_a_repacking(void **state)
+{
+	const struct hash old = publish("s", NULL, 600);
+	const struct hash id = publish("s", &old, 500);
+	AUTO(host) struct host *host = host_open("reader", GIB);
+	AUTO(snapshot) struct snapshot *snapshot = snapshot_open(host->repo, &id);
+	struct reading reading = { .snapshot = snapshot };
+	struct error err;
+
+	(void)state;
+	assert_ok(test_read_file(&reading, 0, SEED, &err));
+	assert_int_equal(collect((struct gc_options){ .dry_run = true }).snapshots, 1);
+	assert_in_range(collect((struct gc_options){ .quick = true }).bytes, 1, 30 * FILE_SIZE);
+	assert_in_range(collect((struct gc_options){ 0 }).bytes, 100 * FILE_SIZE, 120 * FILE_SIZE);
+	assert_ok(test_read_file(&reading, 499, SEED, &err));
+	assert_int_equal(collect((struct gc_options){ 0 }).packs, 0);
+	assert_whole(&id, 500);
+}
+
+static void a_writer_may_revive_what_gc_found_dead(void **state)
+{
+	const struct hash old = publish("s", NULL, 400);
+	const struct hash parent = publish("s", &old, 10);
+	AUTO(host) struct host *host = host_open("other", GIB);
+	struct writer *writer = test_writer(host, &parent);
+	const struct gc_report first = collect((struct gc_options){ 0 });
+
+	(void)state;
+	assert_int_equal(first.packs, 0);
+	assert_true(first.deferred_bytes > 0 && first.deferred_until_ms > clock_epoch_ms());
+
+	const struct hash id = test_commit_files(writer, 399, FILE_SIZE, SEED);
+
+	assert_int_equal(writer_stats(writer).new_bytes, 0);
+	writer_free(writer);
+
+	const struct gc_report second = collect((struct gc_options){ 0 });
+
+	assert_int_equal(second.pinned_snapshots, 1);
+	assert_int_equal(second.deferred_bytes, 0);
+	assert_whole(&id, 399);
+	host_close(TAKE(host));
+	assert_in_range(collect((struct gc_options){ 0 }).bytes, 389 * FILE_SIZE, 450 * FILE_SIZE);
+	assert_whole(&parent, 10);
+}
+
+static void the_packs_of_a_running_writer_stay(void **state)
+{
+	AUTO(host) struct host *host = host_open("other", GIB);
+	AUTO(writer) struct writer *writer = test_writer(host, NULL);
+	AUTO_FREE void *data = xmalloc(5 * MIB);
+
+	(void)state;
+	seeded_fill(&(uint64_t){ SEED }, data, 5 * MIB);
+
+	const struct meta file = test_file(writer, data, 5 * MIB);
+
+	while (test_count_keys("packs") == 0)
+		clock_sleep_ms(5);
+	assert_int_equal(collect((struct gc_options){ 0 }).packs, 0);
+
+	const struct hash id = test_commit_one(writer, &file);
+
+	name(host, "s", &id);
+	assert_whole(&id, 0);
+}
+
+static void a_pin_holds_until_it_expires(void **state)
+{
+	const struct hash id = publish(NULL, NULL, 5);
+	AUTO(host) struct host *host = host_open("other", GIB);
+	AUTO(pin) struct pin *pin = pin_new(host->repo);
+	struct error err;
+
+	(void)state;
+	assert_ok(pin_hold(pin, &id, 1, &err));
+	assert_int_equal(collect((struct gc_options){ 0 }).pinned_snapshots, 1);
+	assert_whole(&id, 5);
+	host->settings.pin_ms = -1;
+	assert_ok(pin_hold(pin, &id, 1, &err));
+	assert_int_equal(collect((struct gc_options){ 0 }).pins, 1);
+	assert_int_equal(test_count_keys("packs") + test_count_keys("locators") +
+				 test_count_keys("pins"),
+			 0);
+}
+
+static void a_writer_whose_pin_lapsed_publishes_nothing(void **state)
+{
+	const struct hash parent = publish("s", NULL, 5);
+	AUTO(host) struct host *host = host_open("other", GIB);
+	struct error err;
+	struct hash id;
+
+	(void)state;
+	/* Every pin that it writes has expired already. */
+	host->settings.pin_ms = -1;
+
+	AUTO(writer) struct writer *writer = test_writer(host, &parent);
+
+	assert_int_equal(writer_commit(writer, &(struct meta){ .mode = S_IFDIR }, &id, &err),
+			 -ETIMEDOUT);
+	assert_int_equal(test_count_keys("locators"), 1);
+}
+
+static void a_condemned_snapshot_is_not_relied_on(void **state)
+{
+	struct hash id = publish(NULL, NULL, 5);
+	AUTO(host) struct host *host = host_open("other", GIB);
+	AUTO(snapshot) struct snapshot *snapshot = snapshot_open(host->repo, &id);
+	struct gc_lock *lock = NULL;
+	struct gc_report report;
+	struct error err;
+
+	(void)state;
+	host->settings.store_timeout_ms = 1;
+	assert_ok(gc_lock_take(host->repo, 0, &lock, &err));
+	assert_ok(snapshot_check(snapshot, &err));
+	assert_ok(gc_lock_condemn(lock, &(struct id_list){ &id, 1 }, &err));
+	assert_int_equal(snapshot_check(snapshot, &err), -EBUSY);
+	assert_int_equal(gc_run(host->repo, &(struct gc_options){ 0 }, &report, &err), -EBUSY);
+	gc_lock_free(lock);
+	assert_ok(snapshot_check(snapshot, &err));
+}
+
+/* Stands in for a host that names the snapshot just after gc's first look. */
+static int name_late(struct repo *repo, struct hash **ids, size_t *count, struct error *err)
+{
+	RELEASE(id_list) struct id_list all = { 0 };
+
+	if (access("looked", F_OK) == 0) {
+		TRY(locator_list(repo, &all, err));
+		*ARRAY_PUSH(*ids, *count) = all.items[0];
+	}
+	unit_write_file("looked", "");
+	return 0;
+}
+
+static void the_second_look_saves_a_snapshot(void **state)
+{
+	const struct hash id = publish(NULL, NULL, 5);
+
+	(void)state;
+	assert_int_equal(collect((struct gc_options){ .extra_roots = name_late }).snapshots, 0);
+	assert_whole(&id, 5);
+}
+
+struct race {
+	atomic_uint writers_left;
+	struct hash last[2];
+	size_t files[2];
+};
+
+/* Two writers move among the same few snapshots, so that each revives what the other left dead. */
+static int run_racer(void *context, size_t number, struct error *err)
+{
+	static const char *const homes[] = { "a", "b", "gc-a", "gc-b" };
+	struct race *race = context;
+	uint64_t seed = number;
+
+	for (int round = 0; number < 2 ? round < 25 : race->writers_left > 0; round++) {
+		AUTO(host) struct host *host = host_open(homes[number], 0);
+		struct gc_report report;
+
+		if (number >= 2) {
+			TRY(gc_run(host->repo, &(struct gc_options){ .wait_ms = MINUTE_MS },
+				   &report, err));
+			continue;
+		}
+
+		AUTO(writer)
+		struct writer *writer = test_writer(host, round % 5 ? &race->last[number] : NULL);
+
+		race->files[number] = 1 + 90 * seeded_below(&seed, 5);
+		race->last[number] =
+			test_commit_files(writer, race->files[number], FILE_SIZE, SEED);
+		name(host, homes[number], &race->last[number]);
+
+		AUTO(snapshot)
+		struct snapshot *snapshot = snapshot_open(host->repo, &race->last[number]);
+
+		for (size_t i = 0; i < race->files[number]; i += 30)
+			if (test_read_file(&(struct reading){ .snapshot = snapshot }, i, SEED,
+					   err) < 0) {
+				race->writers_left = 0;
+				return -EIO;
+			}
+	}
+	if (number < 2 && race->writers_left)
+		race->writers_left--;
+	return 0;
+}
+
+static void writers_and_collectors_race_without_loss(void **state)
+{
+	struct race race = { .writers_left = 2 };
+	struct error err;
+
+	(void)state;
+	publish(NULL, NULL, 1);
+	assert_ok(parallel_for(4, 4, run_racer, &race, &err));
+	assert_whole(&race.last[0], race.files[0]);
+	assert_whole(&race.last[1], race.files[1]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		unit_test_in_dir(an_open_reader_follows_a_repacking),
+		unit_test_in_dir(a_writer_may_revive_what_gc_found_dead),
+		unit_test_in_dir(the_packs_of_a_running_writer_stay),
+		unit_test_in_dir(a_pin_holds_until_it_expires),
+		unit_test_in_dir(a_writer_whose_pin_lapsed_publishes_nothing),
+		unit_test_in_dir(a_condemned_snapshot_is_not_relied_on),
+		unit_test_in_dir(the_second_look_saves_a_snapshot),
+		unit_test_in_dir(writers_and_collectors_race_without_loss),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
