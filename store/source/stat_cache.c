@@ -71,7 +71,7 @@ int stat_cache_load(struct repo *repo, const char *dir, struct stat_cache **out,
 	const struct hash key = hash_of(dir, strlen(dir));
 	const struct header header = { .version = STAT_CACHE_VERSION };
 
-	cache->dir = xasprintf("%s/drafts", repo->state_dir);
+	cache->dir = xasprintf("%s/stat-cache", repo->state_dir);
 	cache->path = xasprintf("%s/%s", cache->dir, hash_hex(&key).text);
 	cache->settled_before = clock_now().tv_sec - SETTLED_SECONDS + 1;
 	buf_add(&cache->noted, &header, sizeof(header));

@@ -88,10 +88,11 @@ add_entry() {
 	put 'My bundlé/.DS_Store'
 	put 'My bundlé/modules/Thumbs.db'
 	put '__MACOSX/My bundlé/._manifest.json'
-	local windows=() mac=() path
+	local windows=() mac=() path name
 	while IFS= read -r -d '' path; do
 		mac+=("${path/é/$'e\xcc\x81'}" "$path")
-		windows+=("$(tr / '\134' <<<"${path/é/$'\x82'}")" "$path")
+		name=${path/é/$'\x82'}
+		windows+=("${name//\//\\}" "$path")
 	done < <(find 'My bundlé' __MACOSX -type f -print0)
 	forge_zip dos "${windows[@]}" >windows.zip
 	forge_zip unix "${mac[@]}" >mac.zip

@@ -51,8 +51,8 @@ rich_tree() {
 	ln -s ../reference/sdk "$1/sdk"
 	ln -s /usr/bin/env "$1/env"
 	mkfifo "$1/pipe"
-	truncate -s 8M "$1/hole" "$1/sparse"
-	printf middle | dd of="$1/sparse" bs=1M seek=3 conv=notrunc status=none
+	truncate -s 3M "$1/hole" "$1/sparse"
+	printf middle | dd of="$1/sparse" bs=1M seek=1 conv=notrunc status=none
 	setfattr -n user.colour -v green "$1/run.sh" "$1/src"
 	touch -d @1234567890.123456789 "$1/run.sh"
 }
