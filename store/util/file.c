@@ -248,8 +248,9 @@ static int remove_entry(struct removal *removal, int dir, const char *name, unsi
 		return 0;
 	if (errno != ENOTEMPTY && errno != EEXIST)
 		return -errno;
-	/* Package managers leave read-only directories. If this fails, the next call says why. */
-	fchmodat(dir, name, 0700, AT_SYMLINK_NOFOLLOW);
+	/* Package managers leave read-only directories. If it stays so, a later call says why. */
+	if (fchmodat(dir, name, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno == EROFS)
+		return -errno;
 	if (depth == REMOVE_DEPTH_MAX) {
 		removal->hoisted = true;
 		return renameat(dir, name, removal->top, random_id().text) < 0 ? -errno : 0;
