@@ -77,6 +77,9 @@ static int add_tree_item(void *context, const struct export_item *item, struct e
 	RELEASE(buf) struct buf line = { 0 };
 	struct hash sha256 = { 0 };
 
+	/* A reference can be a checkpoint's snapshot, of which a mount shows no more than this. */
+	if (strcmp(packing->tree, "modules") != 0 && !S_ISREG(entry->mode) && !S_ISDIR(entry->mode))
+		return 0;
 	if (S_ISREG(entry->mode))
 		TRY(add_file(packing, path, item, &sha256, &stored_as, err));
 	else if (S_ISDIR(entry->mode) && bundle_names_claim(&packing->names, path))

@@ -169,3 +169,12 @@ add_entry() {
 	assert_output --partial 'does not list were ignored: 1'
 	assert_equal "$(paths "$(modules_id copy)")" a.txt
 }
+
+@test "a reference that was once modules/ goes into a bundle without its links" {
+	put src/a
+	ln -s a src/link
+	carrel session create first --modules src --symlinks contained
+	carrel session create demo --reference "old=$(modules_id first)"
+	carrel export demo - --bundle | carrel import - copy
+	assert_equal "$(paths "$(carrel session show copy --json | jq -r '.references[0].id')")" a
+}
