@@ -38,7 +38,8 @@ store_bytes() {
 # bats test_tags=concurrent
 @test "a checkpoint is one instant of a program that runs on" {
 	workspace
-	put ws/modules/a/first 0 && put ws/modules/z/second 0
+	put ws/modules/a/first 0
+	put ws/modules/z/second 0
 	# shellcheck disable=SC2016
 	background bash -c 'cd ws/modules
 		for ((i = 1; ; i++)); do echo $i >>a/first; echo $i >>z/second; done'
@@ -68,7 +69,8 @@ store_bytes() {
 	cd ws/modules
 	echo 'a much longer text' >README
 	echo MAIN >app/main.c
-	rm -r docs && put docs 'now a file'
+	rm -r docs
+	put docs 'now a file'
 	put app/new/file
 	cp -a . ../../edited
 	[[ ! -e app/guide.md ]]
@@ -122,12 +124,15 @@ store_bytes() {
 	put project/.env 'from the source'
 	workspace --modules project --local .env --local cache/
 	[[ ! -e ws/modules/.env ]]
-	put ws/modules/.env secret && put ws/modules/app/cache/blob big && put ws/modules/new/.env inner
+	put ws/modules/.env secret
+	put ws/modules/app/cache/blob big
+	put ws/modules/new/.env inner
 	put ws/modules/new/file
 	carrel checkpoint create demo
 	carrel restore demo 0
 	[[ ! -e ws/modules/new/file ]]
-	carrel unmount ws && carrel mount demo ws
+	carrel unmount ws
+	carrel mount demo ws
 	assert_equal "$(cat ws/modules/{.env,app/cache/blob,new/.env})" $'secret\nbig\ninner'
 	carrel fork demo copy --at 1
 	carrel mount copy copy
@@ -151,13 +156,15 @@ store_bytes() {
 	run carrel fork demo copy --json
 	assert_error exists
 
-	carrel mount copy copy && carrel mount old old
+	carrel mount copy copy
+	carrel mount old old
 	diff -r ws/modules copy/modules
 	diff -r project old/modules
 	put copy/modules/own
 	[[ ! -e ws/modules/own ]]
 	carrel unmount copy
-	carrel session delete demo --force && carrel gc
+	carrel session delete demo --force
+	carrel gc
 	fresh_home
 	carrel mount copy copy
 	cmp project/large copy/modules/large
@@ -191,7 +198,9 @@ store_bytes() {
 	carrel mount demo view --read-only
 	diff -r project view/modules
 	[[ ! -e view/modules/app/new.c ]]
-	put ws/modules/app/new.c && echo longer >>ws/modules/README && rm -r ws/modules/docs
+	put ws/modules/app/new.c
+	echo longer >>ws/modules/README
+	rm -r ws/modules/docs
 	echo MAIN >ws/modules/app/main.c
 	wait_for diff -r ws/modules view/modules
 	refused 'Read-only' touch view/modules/x

@@ -13,8 +13,10 @@ setup() {
 edit_project() {
 	echo edited >ws/modules/README
 	chmod +x ws/modules/app/main.c
-	rm ws/modules/app/util.c && put ws/modules/app/util.c/now-a-directory
-	rm -r ws/modules/docs && put ws/modules/docs now-a-file
+	rm ws/modules/app/util.c
+	put ws/modules/app/util.c/now-a-directory
+	rm -r ws/modules/docs
+	put ws/modules/docs now-a-file
 	put ws/modules/new/deep/file
 	mkdir ws/modules/empty
 }
@@ -48,12 +50,17 @@ conflicts() {
 @test "a later delivery starts from the last one there, whatever gc and the history keep" {
 	workspace --modules project --keep-checkpoints 1
 	cp -a project second
-	put ws/modules/README one && put ws/modules/brief && put ws/modules/node_modules/x
+	put ws/modules/README one
+	put ws/modules/brief
+	put ws/modules/node_modules/x
 	carrel deliver demo project
 	put project/app/main.c "the host's own edit"
-	put ws/modules/README two && rm ws/modules/brief
+	put ws/modules/README two
+	rm ws/modules/brief
 	carrel checkpoint create demo
-	carrel unmount ws && carrel gc && carrel cache clear
+	carrel unmount ws
+	carrel gc
+	carrel cache clear
 
 	mv project renamed
 	run carrel deliver demo renamed --json
@@ -61,7 +68,8 @@ conflicts() {
 	assert_equal "$(names renamed)" 'README app docs'
 	assert_file renamed/app/main.c "the host's own edit"
 
-	rm -r renamed && cp -a second renamed
+	rm -r renamed
+	cp -a second renamed
 	carrel deliver demo renamed
 	assert_file renamed/README two
 	put renamed/README readme
@@ -80,7 +88,8 @@ conflicts() {
 	put project/new/deep/file other
 	conflicts 'modified:README deleted:app/main.c modified:app/util.c blocked:app/util.c/now-a-directory exists:new/deep/file not_empty:docs'
 
-	rm -r project && cp -r pristine project
+	rm -r project
+	cp -r pristine project
 	put project/README edited
 	carrel deliver demo project
 	diff -r ws/modules project
@@ -96,10 +105,13 @@ conflicts() {
 
 @test "no link in the directory is followed, and none is delivered" {
 	workspace --modules project --symlinks contained
-	put ws/modules/README edited && put ws/modules/app/new.c && rm ws/modules/docs/guide.md
+	put ws/modules/README edited
+	put ws/modules/app/new.c
+	rm ws/modules/docs/guide.md
 	put ws/modules/dangling
 	ln -s README ws/modules/link
-	cp -a project outside && cp -a project pristine
+	cp -a project outside
+	cp -a project pristine
 	rm -r project/*
 	ln -s ../outside/{README,app,docs,dangling} project/
 	conflicts 'modified:README blocked:app/new.c exists:dangling blocked:docs/guide.md'
@@ -134,7 +146,9 @@ conflicts() {
 @test "what was passed over comes in full once it no longer is" {
 	put project/.gitignore '*.gen'
 	workspace --modules project --scratch cache
-	put ws/modules/app/a.gen && put ws/modules/app/cache/blob && put ws/modules/README one
+	put ws/modules/app/a.gen
+	put ws/modules/app/cache/blob
+	put ws/modules/README one
 	carrel deliver demo project
 	assert_equal "$(names project/app)" 'main.c util.c'
 	: >ws/modules/.gitignore
@@ -171,13 +185,16 @@ conflicts() {
 	workspace --modules project
 	edit_project
 	carrel checkpoint create demo
-	echo 'edited again' >ws/modules/README && rm -r ws/modules/new
+	echo 'edited again' >ws/modules/README
+	rm -r ws/modules/new
 	local point
 	for point in staging staged announced removing adding applied cleared; do
 		cp -a project "$point"
 		arm_crash "deliver.$point"
 		run -137 carrel deliver demo "$point" --at 1
-		cp -a "$point" half && carrel deliver demo "$point" --dry-run && same_trees half "$point"
+		cp -a "$point" half
+		carrel deliver demo "$point" --dry-run
+		same_trees half "$point"
 		rm -r half
 		carrel deliver demo "$point"
 		diff -r ws/modules "$point"
@@ -188,10 +205,15 @@ conflicts() {
 @test "a delivery that fails half way is undone" {
 	# shellcheck disable=SC2016
 	as_ordinary_user '
-		mkdir -p project/{a,locked} && echo one | tee project/{a/gone,file,locked/file}
-		carrel session create demo --modules project && carrel mount demo ws
-		rm -r ws/modules/a && mkdir ws/modules/b && echo two | tee ws/modules/{b/new,file,locked/file}
-		chmod a-w project/locked && cp -a project before
+		mkdir -p project/{a,locked}
+		echo one | tee project/{a/gone,file,locked/file}
+		carrel session create demo --modules project
+		carrel mount demo ws
+		rm -r ws/modules/a
+		mkdir ws/modules/b
+		echo two | tee ws/modules/{b/new,file,locked/file}
+		chmod a-w project/locked
+		cp -a project before
 		carrel deliver demo project 2>error && exit 1
 		grep "nothing was delivered.*locked/file: Permission denied" error
 		diff -r before project

@@ -14,23 +14,29 @@ load ../lib/turns
 	cd ws/modules
 	sed -i 's/^3$/three/; /^25$/d' numbers
 	printf ', still none' >>ending
-	chmod +x app/main.c app/util.c && echo more >>app/util.c
+	chmod +x app/main.c app/util.c
+	echo more >>app/util.c
 	rm -r docs was-empty
 	touch is-empty
-	put 'with space' && put $'odd\t"name"' && put é
+	put 'with space'
+	put $'odd\t"name"'
+	put é
 	ln -sfn app link
-	mv README README.real && ln -s README.real README
+	mv README README.real
+	ln -s README.real README
 	cd ../..
 
 	git init -q --bare oracle
 	oracle() { git --git-dir oracle -c core.quotePath=false -c core.abbrev=12 "$@"; }
-	oracle --work-tree project add -A && before=$(oracle write-tree)
+	oracle --work-tree project add -A
+	before=$(oracle write-tree)
 	oracle --work-tree ws/modules add -A
 	diff <(oracle diff --cached --no-renames "$before") <(carrel diff demo)
 }
 
 @test "git applies the patches of random trees, forwards and backwards" {
-	mkdir project && scramble 100 40 project
+	mkdir project
+	scramble 100 40 project
 	workspace --modules project
 	cp -a project copy
 	local seed
@@ -95,7 +101,8 @@ load ../lib/turns
 
 @test "bookkeeping and ignored files are passed over, and named" {
 	put project/.gitignore $'*.log\nbuild/\n!keep.log'
-	put project/tracked.log && put project/build/tracked
+	put project/tracked.log
+	put project/build/tracked
 	workspace --modules project --scratch .cache
 	cd ws/modules
 	put sub/.gitignore $'/local\n!again.log'

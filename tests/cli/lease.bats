@@ -38,9 +38,11 @@ worker_of() {
 
 	second mount demo other --read-only
 	diff -r project other/modules
-	second diff demo && second fork demo copy
+	second diff demo
+	second fork demo copy
 	echo text | second attachment add demo --name note
-	second snapshot create sdk project && second session set demo --reference sdk
+	second snapshot create sdk project
+	second session set demo --reference sdk
 	carrel turn begin demo
 	assert_file ws/attachments/note text
 	assert_file ws/reference/sdk/README readme

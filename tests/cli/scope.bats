@@ -61,7 +61,8 @@ setup() {
 	denied mv app moved
 	denied mv docs out
 	denied mv docs free
-	put free/guide.md forged && put free/other.c
+	put free/guide.md forged
+	put free/other.c
 	denied mv free out
 	denied mv -T free docs
 	denied exchange free docs
@@ -129,10 +130,16 @@ setup() {
 	sed -i s/main/sed/ main.c
 	assert_file main.c sed
 	perl -i -pe s/sed/perl/ main.c
-	echo atomic >.main.c.tmp.123 && chmod 644 .main.c.tmp.123 && mv .main.c.tmp.123 main.c
-	mv main.c main.c~ && echo vim >main.c && rm main.c~
+	echo atomic >.main.c.tmp.123
+	chmod 644 .main.c.tmp.123
+	mv .main.c.tmp.123 main.c
+	mv main.c main.c~
+	echo vim >main.c
+	rm main.c~
 	echo jetbrains >main.c___jb_tmp___
-	mv main.c main.c___jb_old___ && mv main.c___jb_tmp___ main.c && rm main.c___jb_old___
+	mv main.c main.c___jb_old___
+	mv main.c___jb_tmp___ main.c
+	rm main.c___jb_old___
 	run ! sed -i s/util/sed/ util.c
 	assert_file util.c util
 	cd ../../..
@@ -160,7 +167,9 @@ setup() {
 }
 
 @test "a review turn writes scratch paths alone, which git needs" {
-	git -C project init -q && git -C project add . && git -C project commit -qm first
+	git -C project init -q
+	git -C project add .
+	git -C project commit -qm first
 	workspace --modules project --scratch .git --scratch __pycache__/
 	carrel turn begin demo --read-only
 	cd ws/modules
@@ -170,7 +179,8 @@ setup() {
 	denied mv app/__pycache__/main.pyc app/main.pyc
 	denied mv README .git/README
 	denied ln README .git/README
-	git update-index --refresh && git branch review
+	git update-index --refresh
+	git branch review
 	cd ../..
 	run carrel turn end demo --json
 	assert_json '[.changes, [.passed_over[] | .path + " " + .reason]]' \

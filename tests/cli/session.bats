@@ -63,8 +63,10 @@ load ../lib/turns
 }
 
 @test "a reference stays at its id until set moves it, and a live mount follows at once" {
-	put one/file 'the first, which is longer' && put one/old
-	put two/file second && put two/new
+	put one/file 'the first, which is longer'
+	put one/old
+	put two/file second
+	put two/new
 	carrel snapshot create sdk one
 	workspace --reference sdk
 	assert_equal "$(names ws/reference/sdk)" 'file old'
@@ -72,7 +74,8 @@ load ../lib/turns
 	[[ ! -e ws/reference/sdk/new && ! -e ws/reference/extra ]]
 
 	carrel snapshot create sdk two
-	carrel turn begin demo && carrel turn end demo
+	carrel turn begin demo
+	carrel turn end demo
 	assert_equal "$(names ws/reference/sdk)" 'file old'
 
 	carrel session set demo --reference sdk --reference extra=sdk

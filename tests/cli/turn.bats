@@ -36,8 +36,10 @@ load ../lib/turns
 }
 
 @test "a turn freezes attachments and references, and its end shows what was staged" {
-	put one/file first && put two/file second
-	carrel snapshot create one one && carrel snapshot create two two
+	put one/file first
+	put two/file second
+	carrel snapshot create one one
+	carrel snapshot create two two
 	workspace --reference sdk=one --reference gone=one
 	carrel attachment add demo one/file --name old
 	carrel turn begin demo
@@ -46,7 +48,8 @@ load ../lib/turns
 	carrel attachment add demo two/file --name new
 	carrel attachment remove demo old
 	carrel session set demo --reference sdk=two --remove-reference gone
-	carrel snapshot delete one && carrel gc
+	carrel snapshot delete one
+	carrel gc
 	move_host
 	assert_equal "$(names ws/attachments) / $(names ws/reference)" 'old / README.md gone sdk'
 	assert_file ws/attachments/old first
@@ -69,7 +72,8 @@ load ../lib/turns
 
 	local packs
 	packs=$(find "$CARREL_STORE/packs" -type f | sort)
-	carrel turn begin demo && carrel turn end demo
+	carrel turn begin demo
+	carrel turn end demo
 	assert_equal "$(find "$CARREL_STORE/packs" -type f | sort)" "$packs"
 
 	mv draft away
@@ -79,7 +83,8 @@ load ../lib/turns
 
 	put private/file "this host's secret"
 	sed -i 's|/draft"|/private"|' "$CARREL_STORE/sessions/demo"
-	carrel turn begin demo && carrel turn end demo
+	carrel turn begin demo
+	carrel turn end demo
 	assert_file ws/reference/notes/file second
 
 	sed -i 's|/private"|/draft"|' "$CARREL_STORE/sessions/demo"
