@@ -168,7 +168,7 @@ int sandbox_stop(struct repo *repo, const char *id, unsigned flags, struct sandb
 	int result = sandbox_load(repo->settings, id, 0, &seen, err);
 
 	/* A hook must not wait for the start or the stop that is waiting for it. */
-	if (result == 0)
+	if (result >= 0)
 		result =
 			sandbox_load(repo->settings, id,
 				     hooks_running_for(seen->session) ? LOCK_EX | LOCK_NB : LOCK_EX,
