@@ -146,7 +146,7 @@ int sandbox_stop_locked(struct repo *repo, struct sandbox *sandbox, unsigned fla
 			continue;
 		(void)error_wrap(failure, result, "stopping sandbox %s failed at step '%s'",
 				 sandbox->id.text, steps[i].name);
-		if (first < 0)
+		if (first == 0)
 			first = result;
 		else
 			strvec_add(&report->warnings, later.message);

@@ -76,7 +76,7 @@ no_daemon() {
 		nothing_is_left
 	done
 	[[ ! -e events ]]
-	not turn_is_open
+	assert_turn closed
 
 	start --hook pre-unmount=failing
 	run --separate-stderr carrel sandbox stop "$ID" --json

@@ -150,7 +150,7 @@ use_local() {
 	PATH=$PWD/bin:$PATH run carrel run demo --json -- true
 	assert_status 125
 	assert_error sandbox_failed "step 'launch': bwrap: no user namespaces"
-	not turn_is_open
+	assert_turn closed
 	nothing_is_left
 }
 

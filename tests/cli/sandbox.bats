@@ -17,7 +17,7 @@ record() {
 @test "run is one turn, saved in the store, and leaves nothing" {
 	run carrel run demo --json --write a -- sh -c 'echo work >modules/a; echo no >modules/b'
 	assert_json '[.turn, .checkpoint, .changed, .refusals[0].path]' '[1,1,true,"modules/b"]'
-	not turn_is_open
+	assert_turn closed
 	nothing_is_left
 	fresh_home
 	assert_equal "$(carrel run demo -- sh -c 'ls modules; cat modules/a')" $'a\nwork'
@@ -42,11 +42,11 @@ record() {
 	carrel turn begin demo >/dev/null
 	carrel run demo -- touch modules/a
 	is_mounted ws
-	turn_is_open
+	assert_turn open
 	[[ -f ws/modules/a ]]
 	run carrel run demo --json --read-only -- true
 	assert_error turn_open
-	turn_is_open
+	assert_turn open
 }
 
 @test "a sandbox keeps its mount busy, and its turn is not joined" {
@@ -57,7 +57,7 @@ record() {
 	run carrel run demo --json -- true
 	assert_error turn_open
 	carrel sandbox stop "$ID"
-	not turn_is_open
+	assert_turn closed
 	carrel unmount ws
 }
 
@@ -90,7 +90,7 @@ record() {
 	wait_for sleepers_are "$nap" 1
 	kill -KILL $!
 	wait_for nothing_is_left
-	not turn_is_open
+	assert_turn closed
 	assert_equal "$(sleepers "$nap")" 0
 	fresh_home
 	assert_equal "$(carrel diff demo --name-status)" $'A\ta'
@@ -102,10 +102,10 @@ record() {
 	carrel turn begin demo >/dev/null
 	kill $!
 	wait_for nothing_is_left
-	not turn_is_open
+	assert_turn closed
 	start --ttl 300ms --note x
 	wait_for nothing_is_left
-	not turn_is_open
+	assert_turn closed
 	run carrel sandbox exec "$ID" --json -- true
 	assert_error not_found
 }
@@ -132,7 +132,7 @@ record() {
 	assert_equal "$(carrel sandbox list --json | jq -r '.sandboxes[].state')" failed
 	mv "$TEST_DIR/away" "$CARREL_STORE"
 	assert_equal "$(carrel sandbox prune)" "$ID"
-	not turn_is_open
+	assert_turn closed
 	fresh_home
 	assert_equal "$(carrel run demo -- cat modules/a)" work
 }
@@ -210,7 +210,7 @@ record() {
 	done
 	run carrel sandbox stop ../../stores --json
 	assert_error not_found
-	assert_equal "$(carrel session show demo --json | jq '.turn.number // 0')" 0
+	assert_equal "$(carrel session show demo --json | jq .turn)" 0
 }
 
 @test "without a command there is a shell, on a terminal that is not the caller's" {
@@ -266,7 +266,7 @@ record() {
 		result=0
 		wait $! || result=$?
 		assert_equal "$result $(sleepers "$nap")" '125 0'
-		not turn_is_open
+		assert_turn closed
 		nothing_is_left
 	done
 }

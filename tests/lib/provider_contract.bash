@@ -139,12 +139,12 @@ contract_turns() {
 	assert_equal "$(carrel sandbox wait "$ID" "$job")" $'one\ntwo'
 	run ! inside 'touch modules/b || touch reference/sdk/b'
 	carrel sandbox stop "$ID"
-	turn_is_open
+	assert_turn open
 	carrel turn end demo >/dev/null
 
 	run carrel sandbox start demo --json --note x --setup true --setup 'exit 9'
 	assert_error sandbox_failed "step 'setup': 'exit 9' exited with status 9"
-	not turn_is_open
+	assert_turn closed
 	nothing_is_left
 }
 

@@ -48,8 +48,14 @@ nothing_is_left() {
 		! grep -qz '/workspace$' < <(mounts_under "$TEST_DIR")
 }
 
-turn_is_open() {
-	[[ $(carrel session show demo --json | jq .turn.open) == true ]]
+# turn_state: open or closed.
+turn_state() {
+	carrel session show demo --json | jq -r '{true: "open", false: "closed"}[.turn_open | tostring]'
+}
+
+# assert_turn open|closed
+assert_turn() {
+	assert_equal "$(turn_state)" "$1"
 }
 
 # A duration for sleep that no other process on this host has in its command line.
@@ -117,7 +123,7 @@ use_ssh() {
 		AuthorizedKeysFile $SSH_DIR/user.pub
 		StrictModes no
 		PidFile none
-		SetEnv HOME=$SSH_DIR CARREL_HOME=$TEST_DIR/home-remote CARREL_READER_LINGER=200ms ASAN_OPTIONS=$ASAN_OPTIONS UBSAN_OPTIONS=$UBSAN_OPTIONS TSAN_OPTIONS=$TSAN_OPTIONS
+		SetEnv HOME=$SSH_DIR CARREL_HOME=$TEST_DIR/home-remote XDG_RUNTIME_DIR=$XDG_RUNTIME_DIR CARREL_READER_LINGER=200ms ASAN_OPTIONS=$ASAN_OPTIONS UBSAN_OPTIONS=$UBSAN_OPTIONS TSAN_OPTIONS=$TSAN_OPTIONS
 	END
 	for _ in {1..10}; do
 		port=$((20000 + RANDOM % 10000))
