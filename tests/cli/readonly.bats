@@ -71,8 +71,9 @@ describe() {
 	furnish
 	carrel mount demo watch --read-only
 	carrel mount demo past --at 0
-	withstands watch readonly_calls owner ws/modules
-	withstands past readonly_calls owner ws/modules
+	mkdir own
+	withstands watch readonly_calls owner own
+	withstands past readonly_calls owner own
 }
 
 @test "modules/ itself cannot be removed, renamed or replaced" {

@@ -106,7 +106,7 @@ static void try_attributes(struct trial *trial, const char *path, int fd)
 	REFUSED(trial, fchmod(fd, 0777));
 	REFUSED(trial, chown(path, geteuid(), getegid()));
 	REFUSED(trial, fchown(fd, geteuid(), getegid()));
-	REFUSED_OR(trial, geteuid() ? EPERM : EROFS, lchown(path, 1, 1));
+	REFUSED(trial, lchown(path, (uid_t)-1, getegid()));
 	REFUSED(trial, utimensat(AT_FDCWD, path, NULL, 0));
 	REFUSED(trial, utimensat(AT_FDCWD, path, atime_alone, 0));
 	REFUSED(trial, futimens(fd, times));
@@ -149,8 +149,8 @@ static void try_adding(struct trial *trial, int dir)
 	REFUSED(trial, mkdirat(dir, "new", 0755));
 	REFUSED(trial, mknodat(dir, "new", S_IFREG | 0644, 0));
 	REFUSED(trial, mkfifoat(dir, "new", 0644));
-	REFUSED_OR(trial, geteuid() ? EPERM : EROFS,
-		   mknodat(dir, "new", S_IFCHR | 0644, makedev(1, 3)));
+	/* The kernel asks for CAP_MKNOD first. */
+	REFUSED_OR(trial, EPERM, mknodat(dir, "new", S_IFCHR | 0644, makedev(1, 3)));
 	REFUSED(trial, symlinkat("target", dir, "new"));
 	REFUSED(trial, try_bind(dir));
 	REFUSED_OR(trial, EXDEV, linkat(AT_FDCWD, trial->own_file, dir, "new", 0));
