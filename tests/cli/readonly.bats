@@ -88,6 +88,8 @@ describe() {
 @test "nothing changes in a sandbox, where references are bound from the shared reader" {
 	furnish
 	cp "$(type -P readonly_calls)" ws/modules
+	# A turn of the command's own would rewrite the generated files.
+	carrel turn begin demo
 	withstands ws in_sandbox
 }
 

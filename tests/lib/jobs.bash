@@ -4,6 +4,7 @@
 copy_sources() {
 	mkdir -p "$1"
 	cp -R "${BASH_SOURCE[0]%/*}"/../../{Makefile,store,fs,sandbox,tools} "$1"
+	install -D -m 644 "${BASH_SOURCE[0]%/*}/../tests.mk" "$1/tests/tests.mk"
 }
 
 # make, free of the flags of any make that started the tests.
