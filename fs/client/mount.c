@@ -73,36 +73,35 @@ static int check_same(const struct repo *repo, const struct mount_record *there,
 	return 0;
 }
 
-/* Leaves the mount point free, or finds what was asked for already there. */
-static int prepare_point(struct repo *repo, const struct mount_spec *spec, mount_hook_fn *hook,
-			 struct mount_started *out, struct error *err)
-{
-	for (const int64_t started_ms = clock_monotonic_ms();;) {
-		RELEASE(mount_record) struct mount_record there = MOUNT_RECORD_EMPTY;
-		const int found = registry_find(repo->settings->home, spec->dir, &there, err);
+enum point_state {
+	POINT_FREE,
+	POINT_MOUNTED, /* with what was asked for */
+	POINT_ENDING,
+	POINT_DEAD, /* it is unmounted, and `there` is to be retired */
+};
 
-		if (found < 0 && err->code != ERROR_NOT_MOUNTED)
-			return found;
-		if (found == 0 && registry_is_mounted(&there)) {
-			out->already = true;
-			out->supervisor = there.supervisor;
-			return check_same(repo, &there, spec, err);
-		}
-		if (found == 0 && registry_is_live(&there)) {
-			TRY(pause_for_ending(repo, started_ms, spec->dir, err));
-			continue;
-		}
-		TRY(remains_unmount(spec->dir, err));
-		if (found == 0 && registry_retire(repo->settings, &there, hook,
-						  remains_were_saved(&there), err) < 0)
-			text_copy(out->warning, sizeof(out->warning), err->message);
-		break;
+/* Gives a point_state. The caller holds the point's lock. */
+static int examine_point(const struct repo *repo, const struct mount_spec *spec,
+			 struct mount_record *there, struct error *err)
+{
+	const int found = registry_find(repo->settings->home, spec->dir, there, err);
+
+	if (found < 0 && err->code != ERROR_NOT_MOUNTED)
+		return found;
+	if (found == 0 && registry_is_mounted(there)) {
+		TRY(check_same(repo, there, spec, err));
+		return POINT_MOUNTED;
 	}
+	if (found == 0 && registry_is_live(there))
+		return POINT_ENDING;
+	TRY(remains_unmount(spec->dir, err));
+	if (found == 0)
+		return POINT_DEAD;
 	if (mountinfo_device(spec->dir))
 		return error_set(err, ERROR_BUSY,
 				 "%s has a mount of another Carrel home; unmount it first",
 				 spec->dir);
-	return 0;
+	return POINT_FREE;
 }
 
 static int take_session(struct repo *repo, const char *session, struct ownership *out,
@@ -159,50 +158,94 @@ static int check_not_over(const char *dir, const char *what, const char *path, s
 	return 0;
 }
 
-static int make_point_and_launch(struct repo *repo, const struct mount_spec *spec,
-				 mount_hook_fn *hook, bool foreground, struct mount_started *out,
-				 struct error *err)
+static int make_point(const struct settings *settings, const char *dir, bool *made,
+		      struct error *err)
 {
 	struct stat status;
-	const bool existed = stat(spec->dir, &status) == 0;
+	const bool exists = stat(dir, &status) == 0;
 
-	if (existed && !S_ISDIR(status.st_mode))
+	if (exists && !S_ISDIR(status.st_mode))
 		return error_set(err, ERROR_INVALID, "cannot mount on %s, which is not a directory",
-				 spec->dir);
-	TRY(check_not_over(spec->dir, "home", repo->settings->home, err));
-	TRY(check_not_over(spec->dir, "store", repo->settings->store, err));
-	TRY(dir_make(AT_FDCWD, spec->dir, 0777, err));
-
-	int result = hook ? hook(repo->settings, spec, MOUNT_PRE_MOUNT, false, err) : 0;
-	if (result == 0)
-		result = launch(repo, spec, foreground, &out->supervisor, err);
-	if (result < 0 && !existed)
-		(void)rmdir(spec->dir);
-	return result;
+				 dir);
+	TRY(check_not_over(dir, "home", settings->home, err));
+	TRY(check_not_over(dir, "store", settings->store, err));
+	*made |= !exists;
+	return dir_make(AT_FDCWD, dir, 0777, err);
 }
 
-int mount_start(struct repo *repo, const struct mount_spec *wanted, mount_hook_fn *hook,
+struct mounting {
+	struct repo *repo;
+	struct mount_spec spec;
+	mount_hook_fn *hook;
+	bool foreground;
+	int64_t started_ms;
+	bool made_point;
+	bool announced; /* the pre-mount hooks have run */
+	struct mount_started result;
+};
+
+/* Gives 1 to be called again: hooks run with no lock held, so anything may have changed after one.
+ */
+static int try_to_mount(struct mounting *mounting, struct error *err)
+{
+	struct repo *repo = mounting->repo;
+	const struct mount_spec *spec = &mounting->spec;
+	RELEASE(point_lock) struct point_lock lock = { .fd = -1 };
+	RELEASE(mount_record) struct mount_record there = MOUNT_RECORD_EMPTY;
+
+	TRY(point_lock_take(repo->settings->home, spec->dir, &lock, err));
+
+	const int state = examine_point(repo, spec, &there, err);
+	TRY(state);
+	if (state == POINT_MOUNTED) {
+		mounting->result.already = true;
+		mounting->result.supervisor = there.supervisor;
+		return 0;
+	}
+	if (state == POINT_FREE)
+		TRY(make_point(repo->settings, spec->dir, &mounting->made_point, err));
+	if (state == POINT_FREE && (mounting->announced || !mounting->hook))
+		return launch(repo, spec, mounting->foreground, &mounting->result.supervisor, err);
+
+	point_lock_release(&lock);
+	if (state == POINT_ENDING)
+		TRY(pause_for_ending(repo, mounting->started_ms, spec->dir, err));
+	if (state == POINT_DEAD && registry_retire(repo->settings, &there, mounting->hook,
+						   remains_were_saved(&there), err) < 0)
+		text_copy(mounting->result.warning, sizeof(mounting->result.warning), err->message);
+	if (state == POINT_FREE)
+		TRY(mounting->hook(repo->settings, spec, MOUNT_PRE_MOUNT, false, err));
+	mounting->announced |= state == POINT_FREE;
+	return 1;
+}
+
+int mount_start(struct repo *repo, const struct mount_spec *spec, mount_hook_fn *hook,
 		bool foreground, struct mount_started *out, struct error *err)
 {
-	RELEASE(point_lock) struct point_lock lock = { .fd = -1 };
-	AUTO_FREE char *dir = registry_resolve(wanted->dir);
-	struct mount_started started = { 0 };
-	struct mount_spec spec = *wanted;
+	AUTO_FREE char *dir = registry_resolve(spec->dir);
+	struct mounting mounting = {
+		.repo = repo,
+		.spec = *spec,
+		.hook = hook,
+		.foreground = foreground,
+		.started_ms = clock_monotonic_ms(),
+	};
+	int result;
 
-	spec.dir = dir;
-	spec.store = repo->settings->store;
-	spec.read_only |= spec.pinned || !spec.session;
-	if (spec.session)
-		TRY(name_check("session", spec.session, err));
-	TRY(point_lock_take(repo->settings->home, dir, &lock, err));
-	TRY(prepare_point(repo, &spec, hook, &started, err));
-	if (!started.already)
-		TRY(make_point_and_launch(repo, &spec, hook, foreground, &started, err));
-	point_lock_release(&lock);
-	if (!started.already && hook &&
-	    hook(repo->settings, &spec, MOUNT_POST_MOUNT, false, err) < 0)
-		text_copy(started.warning, sizeof(started.warning), err->message);
-	*out = started;
+	mounting.spec.dir = dir;
+	mounting.spec.store = repo->settings->store;
+	mounting.spec.read_only |= spec->pinned || !spec->session;
+	if (spec->session)
+		TRY(name_check("session", spec->session, err));
+	while ((result = try_to_mount(&mounting, err)) > 0)
+		continue;
+	if (result < 0 && mounting.made_point)
+		(void)rmdir(dir);
+	TRY(result);
+	if (!mounting.result.already && hook &&
+	    hook(repo->settings, &mounting.spec, MOUNT_POST_MOUNT, false, err) < 0)
+		text_copy(mounting.result.warning, sizeof(mounting.result.warning), err->message);
+	*out = mounting.result;
 	return 0;
 }
 

@@ -55,6 +55,24 @@ static struct attributes new_attributes(const struct call *call, const struct in
 	};
 }
 
+/* A link is never empty, so it starts with the content that it will have in the store. */
+static struct meta new_meta(const struct making *making)
+{
+	const size_t size = making->link_target ? strlen(making->link_target) : 0;
+	struct meta meta = { .mode = making->mode };
+
+	if (size)
+		meta.content = (struct content){ size, size, hash_of(making->link_target, size) };
+	return meta;
+}
+
+static unsigned new_flags(const struct making *making)
+{
+	if (S_ISDIR(making->mode))
+		return INODE_RECORDED;
+	return (making->open_flags & O_ACCMODE) == O_RDWR ? INODE_MAPPABLE : 0;
+}
+
 static int add_link_target(struct change *change, uint64_t number, const char *target)
 {
 	struct heap *heap = &change->table->heap;
@@ -62,7 +80,6 @@ static int add_link_target(struct change *change, uint64_t number, const char *t
 	const struct span span = { 0, size,
 				   heap_allocate(heap, &(struct heap_room){ 0 }, size, 0) };
 
-	change_size(change, number, size);
 	change_extent(change, number, span);
 	return heap_write(heap, span.address, target, size);
 }
@@ -76,8 +93,10 @@ int names_make(const struct call *call, struct inode *dir, const struct making *
 		.operation = S_ISDIR(mode)   ? "mkdir"
 			     : S_ISLNK(mode) ? "symlink"
 					     : "create",
-		.gives[0] = { dir, making->name, mode, making->link_target,
-			      making->open_flags & O_EXCL && (mode & ALLPERMS) == 0600 },
+		.gives[0] = {
+.dir = dir, .name = making->name, .mode = mode, .link_target = making->link_target,
+.secretive = making->open_flags & O_EXCL && (mode & ALLPERMS) == 0600,
+},
 		.inodes = 1,
 	};
 
@@ -95,10 +114,8 @@ int names_make(const struct call *call, struct inode *dir, const struct making *
 	const struct timespec now = clock_now();
 	const struct attributes attributes = new_attributes(call, dir, mode, now);
 	const uint64_t number = table->next_number;
-	change_inode(&change, number, &(struct meta){ .mode = mode }, now, now,
-		     S_ISDIR(mode)				  ? INODE_RECORDED
-		     : (making->open_flags & O_ACCMODE) == O_RDWR ? INODE_MAPPABLE
-								  : 0);
+	const struct meta meta = new_meta(making);
+	change_inode(&change, number, &meta, now, now, new_flags(making));
 	if (making->link_target)
 		TRY(add_link_target(&change, number, making->link_target));
 	change_link(&change, dir->number, making->name, number, act.gives[0].provisional);

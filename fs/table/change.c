@@ -10,14 +10,14 @@ void change_release(struct change *change)
 	buf_release(&change->steps);
 }
 
-static void apply_own(struct change *change, uint64_t request)
+/* Steps are checked against the table as they are made, so only a bug can make them fail here. */
+static bool apply_own(struct change *change, uint64_t request)
 {
 	struct decoder steps = { (const uint8_t *)change->steps.data, change->steps.size, false };
+	const int result = change_apply(change->table, request, &steps);
 
-	/* The steps were checked against this table. If they fail, memory cannot be trusted. */
-	if (change_apply(change->table, request, &steps) < 0)
-		abort();
 	buf_resize(&change->steps, 0);
+	return result == 0;
 }
 
 int change_commit(struct change *change, uint64_t request, enum journal_urgency urgency)
@@ -25,6 +25,7 @@ int change_commit(struct change *change, uint64_t request, enum journal_urgency 
 	struct table *table = change->table;
 	struct buf *frame = &table->deferred;
 	const size_t deferred = frame->size;
+	const uint64_t position = journal_position(table->journal);
 
 	if (deferred)
 		buf_add(frame, buf_string(&change->steps), change->steps.size);
@@ -38,14 +39,19 @@ int change_commit(struct change *change, uint64_t request, enum journal_urgency 
 	TRY(result);
 	if (request)
 		crash_point("journal.after-append");
-	apply_own(change, request);
-	return 0;
+	if (apply_own(change, request))
+		return 0;
+	/* Memory is now half changed. A new worker gets it back from the journal, without this
+	 * frame. */
+	journal_retract(table->journal, position);
+	abort();
 }
 
 void change_defer(struct change *change)
 {
 	buf_add(&change->table->deferred, buf_string(&change->steps), change->steps.size);
-	apply_own(change, 0);
+	if (!apply_own(change, 0))
+		abort();
 }
 
 static struct buf *begin(struct change *change, enum step step, uint64_t number)

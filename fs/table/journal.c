@@ -311,8 +311,8 @@ void journal_close(struct journal *journal)
 {
 	if (!journal)
 		return;
-	if (journal->options.writable && ftruncate(journal->fd, (off_t)journal->position) < 0)
-		errno = 0; /* the zeros that stay mark the end just as well */
+	if (journal->options.writable)
+		journal_retract(journal, journal->position);
 	close(journal->fd);
 	buf_release(&journal->scratch);
 	free(journal);
@@ -345,6 +345,12 @@ int journal_flush(struct journal *journal)
 uint64_t journal_position(const struct journal *journal)
 {
 	return journal->position;
+}
+
+void journal_retract(struct journal *journal, uint64_t position)
+{
+	if (ftruncate(journal->fd, (off_t)position) == 0)
+		journal->position = journal->allocated = position;
 }
 
 static int write_replacement(struct journal *next, journal_fill_fn *fill, void *context)

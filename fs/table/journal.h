@@ -48,6 +48,8 @@ int journal_append(struct journal *journal, uint64_t request, const struct buf *
 int journal_mark(struct journal *journal, uint64_t position);
 int journal_flush(struct journal *journal);
 uint64_t journal_position(const struct journal *journal);
+/* Takes back the frames from `position` on. */
+void journal_retract(struct journal *journal, uint64_t position);
 
 /* Appends the frames of a replacement to the journal that it is given. */
 typedef int journal_fill_fn(void *context, struct journal *replacement);
