@@ -11,7 +11,8 @@
 /* Each connection is a thread. */
 #define CONNECTIONS_MAX 10000
 
-static int parse_limits(const struct invocation *call, struct server_limits *out, struct error *err)
+static int parse_limits(const struct invocation *call, struct url_server_limits *out,
+			struct error *err)
 {
 	uint64_t connections = CONNECTIONS_DEFAULT;
 	int64_t idle_ms = IDLE_DEFAULT_MS;
@@ -33,11 +34,11 @@ static int parse_limits(const struct invocation *call, struct server_limits *out
 static int run_serve(struct invocation *call, struct error *err)
 {
 	const char *address = option_value(call, "listen");
-	AUTO(server) struct server *server = NULL;
+	AUTO(url_server) struct url_server *server = NULL;
 	AUTO_CLOSE int listener = -1;
 	AUTO_CLOSE int announcement = -1;
 	AUTO_FREE char *url = NULL;
-	struct server_limits limits;
+	struct url_server_limits limits;
 	struct repo *repo = NULL;
 	sigset_t stop;
 	int received;
@@ -50,7 +51,7 @@ static int run_serve(struct invocation *call, struct error *err)
 	sigaddset(&stop, SIGTERM);
 	pthread_sigmask(SIG_BLOCK, &stop, NULL);
 	(void)signal(SIGPIPE, SIG_IGN);
-	TRY(server_start(repo, listener, &limits, &server, err));
+	TRY(url_server_start(repo, listener, &limits, &server, err));
 	(void)TAKE_FD(listener);
 	TRY(url_announce_server(repo, url, &announcement, err));
 

@@ -31,15 +31,15 @@ DYNLIB_DEFINE(libmicrohttpd, MHD_FUNCTIONS)
 /* No answer can be given while a body arrives. One that ends within this still gets its 413. */
 #define DISCARD_MAX (64 * MIB)
 
-struct server {
+struct url_server {
 	struct repo *repo;
-	struct server_limits limits;
+	struct url_server_limits limits;
 	struct libmicrohttpd mhd;
 	struct MHD_Daemon *daemon;
 };
 
 struct request {
-	struct server *server;
+	struct url_server *server;
 	struct MHD_Connection *connection;
 	char *target; /* as it was sent */
 	char *key;    /* set once the URL has passed */
@@ -211,7 +211,7 @@ static ssize_t stream_read(void *context, uint64_t at, char *out, size_t room)
 
 static enum MHD_Result respond_download(struct request *request)
 {
-	struct server *server = request->server;
+	struct url_server *server = request->server;
 	RELEASE(strvec) struct strvec headers = { 0 };
 	AUTO_FREE char *disposition = url_disposition(&request->transfer);
 	struct MHD_Response *response;
@@ -333,12 +333,12 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
 	return request->discarded > DISCARD_MAX ? MHD_NO : MHD_YES;
 }
 
-int server_start(struct repo *repo, int listener, const struct server_limits *limits,
-		 struct server **out, struct error *err)
+int url_server_start(struct repo *repo, int listener, const struct url_server_limits *limits,
+		     struct url_server **out, struct error *err)
 {
 	const unsigned flags =
 		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC;
-	AUTO_FREE struct server *server = xcalloc(1, sizeof(*server));
+	AUTO_FREE struct url_server *server = xcalloc(1, sizeof(*server));
 
 	server->repo = repo;
 	server->limits = *limits;
@@ -359,7 +359,7 @@ int server_start(struct repo *repo, int listener, const struct server_limits *li
 	return 0;
 }
 
-void server_stop(struct server *server)
+void url_server_stop(struct url_server *server)
 {
 	if (!server)
 		return;

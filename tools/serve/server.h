@@ -3,17 +3,17 @@
 
 #include "store/repo.h"
 
-struct server_limits {
+struct url_server_limits {
 	uint64_t upload_size;
 	unsigned connections;
 	unsigned idle_seconds;
 };
 
-struct server;
+struct url_server;
 
 /* Takes over `listener` on success. The threads inherit the caller's signal mask. */
-int server_start(struct repo *repo, int listener, const struct server_limits *limits,
-		 struct server **out, struct error *err);
+int url_server_start(struct repo *repo, int listener, const struct url_server_limits *limits,
+		     struct url_server **out, struct error *err);
 /* Cuts off the transfers under way, which cancels the repo's back end. */
-void server_stop(struct server *server);
-DEFINE_AUTO(server, server_stop)
+void url_server_stop(struct url_server *server);
+DEFINE_AUTO(url_server, url_server_stop)
