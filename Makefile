@@ -58,7 +58,6 @@ $(BUILD)/%.o: %.c | $(PACKAGE_CHECK)
 $(LIBRARY): $(call objects,$(SOURCES))
 	$(ARCHIVE)
 
-$(BUILD)/bin/carrel: $(call objects,$(wildcard tools/commands/*.c tools/forward/*.c))
 $(BUILD)/bin/%: $(BUILD)/tools/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK)

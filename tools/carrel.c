@@ -10,7 +10,7 @@
 	X(cache) X(gc) X(fsck) X(doctor) X(completion) X(internal)
 /* clang-format on */
 
-#define DECLARE(name) extern const struct command command_##name __attribute__((weak));
+#define DECLARE(name) extern const struct command command_##name;
 #define ROW(name) &command_##name,
 COMMANDS(DECLARE)
 
@@ -19,19 +19,16 @@ static const struct option_spec options[] = {
 	{ 0 },
 };
 
+static const struct command *const commands[] = { COMMANDS(ROW) NULL };
+
+static const struct command root = {
+	.name = "carrel",
+	.summary = "workspaces for agent sandboxes, mounted from S3 or a directory",
+	.options = options,
+	.children = commands,
+};
+
 int main(int argc, char **argv)
 {
-	const struct command *const rows[] = { COMMANDS(ROW) };
-	const struct command *present[ARRAY_SIZE(rows) + 1] = { 0 };
-	const struct command root = {
-		.name = "carrel",
-		.summary = "workspaces for agent sandboxes, mounted from S3 or a directory",
-		.options = options,
-		.children = present,
-	};
-
-	for (size_t i = 0, count = 0; i < ARRAY_SIZE(rows); i++)
-		if (rows[i])
-			present[count++] = rows[i];
 	return dispatch(&root, argc, argv);
 }

@@ -9,8 +9,6 @@
 #include "tools/cli/parse.h"
 #include "tools/cli/state.h"
 
-#pragma weak forward_command
-
 #define STATUS_FAILED 1
 #define STATUS_USAGE 2
 /* As with env and timeout: a status that the command which was to run is unlikely to have. */
@@ -43,8 +41,7 @@ static int run_command(struct invocation *call, struct error *err)
 	bool forwarded = false;
 
 	TRY(invocation_export(call, err));
-	if (forward_command)
-		TRY(forward_command(call, &forwarded, err));
+	TRY(forward_command(call, &forwarded, err));
 	if (forwarded) {
 		call->state->result_printed = true;
 		return 0;
