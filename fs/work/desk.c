@@ -333,7 +333,7 @@ static void close_table(struct desk *desk)
 		log_warning(desk->repo->log, "%s", err.message);
 	} else if (!table->lineage.unsaved &&
 		   hash_equal(&table->lineage.base, &desk->record->head.id)) {
-		AUTO_CLOSE int marker = open(saved, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+		(void)mknod(saved, S_IFREG | 0600, 0);
 	}
 	table_close(table);
 }

@@ -1,0 +1,247 @@
+# mount, unmount and status.
+
+load ../lib/common
+load ../lib/daemon
+
+@test "a session is mounted, written, and found again from an empty home" {
+	mount_demo
+	assert_equal "$(findmnt -no FSTYPE,SOURCE ws)" "fuse.carrel demo"
+	assert_equal "$(LC_ALL=C ls ws | xargs)" "AGENTS.md CLAUDE.md attachments modules reference"
+	assert_file ws/reference/sdk/lib/main.h 'int main(void);'
+	assert_contains "$(<ws/reference/README.md)" sdk
+	cmp ws/AGENTS.md ws/CLAUDE.md
+	run ! touch ws/reference/sdk/x
+	assert_output --partial "Read-only file system"
+	echo hi >ws/modules/note.txt
+
+	run carrel unmount --json ws
+	assert_json '[.session, .checkpoint]' '["demo",1]'
+	not is_mounted ws
+	fresh_home
+	carrel mount demo ws
+	assert_file ws/modules/note.txt hi
+}
+
+@test "an ordinary user mounts, writes and unmounts" {
+	# shellcheck disable=SC2016
+	as_ordinary_user '
+		carrel session create demo
+		carrel mount demo ws
+		echo hi >ws/modules/note.txt
+		exec 5<ws/modules/note.txt
+		[[ $(carrel unmount --json ws | jq -r .error.message) == *"bash ($$)"* ]]
+		exec 5<&-
+		carrel unmount ws
+		carrel mount demo ws
+		[[ $(<ws/modules/note.txt) == hi ]]
+		carrel unmount ws'
+}
+
+@test "a mount that fails names the cause and leaves nothing" {
+	carrel session create demo
+	run carrel mount --json dmeo ws
+	assert_error not_found "demo"
+	[[ ! -e ws ]]
+	assert_equal "$(find "$CARREL_HOME" -name dmeo -o -path '*/mounts/*')" ""
+
+	touch file
+	run carrel mount --json demo file
+	assert_error invalid "not a directory"
+	run carrel mount --json demo "$TEST_DIR"
+	assert_error invalid "would hide the home"
+	run carrel mount --json demo ws --at 7
+	assert_error not_found
+	not is_mounted ws
+}
+
+@test "without /dev/fuse the error says so" {
+	need_root "for a mount namespace"
+	carrel session create demo
+	run unshare --mount sh -c 'mount -t tmpfs none /dev && mknod -m 666 /dev/null c 1 3 &&
+		carrel mount --json demo ws'
+	assert_error mount_failed "/dev/fuse"
+}
+
+@test "mounting the same thing again disturbs nothing, and another thing is refused" {
+	mount_demo
+	worker=$(mount_field worker_pid)
+	exec 5>ws/modules/open
+	run carrel mount --json demo ./ws/../ws
+	assert_json '[.already_mounted, .worker_pid]' "[true,$worker]"
+	echo still >&5
+	exec 5>&-
+	assert_file ws/modules/open still
+
+	carrel session create other
+	run carrel mount --json other ws
+	assert_error busy "has session demo"
+	run carrel mount --json demo ws --read-only
+	assert_error busy "other options"
+	run carrel mount --json demo second
+	assert_error busy "must be --read-only"
+}
+
+# bats test_tags=concurrent
+@test "ten mounts of one thing at once make one mount" {
+	carrel session create demo
+	pids=()
+	for _ in {1..10}; do
+		carrel mount demo ws 3>&- &
+		pids+=("$!")
+	done
+	for pid in "${pids[@]}"; do
+		wait "$pid"
+	done
+	assert_equal "$(grep -c " $PWD/ws " /proc/self/mountinfo)" 1
+}
+
+@test "a mount point may have an odd name, and be moved with its parent" {
+	carrel session create demo
+	dir=$'old/a b,c\\d\né'
+	carrel mount demo "$dir"
+	echo hi >"$dir/modules/note"
+	mv old new
+	carrel unmount "new/${dir#old/}"
+	is_in_store note hi
+}
+
+@test "a busy mount names who holds it, and --force saves all the same" {
+	mount_demo
+	background env -C ws/modules sleep 600
+	holder=$!
+	wait_for grep -q sleep "/proc/$holder/comm"
+	echo hi >ws/modules/note
+	run carrel unmount --json ws
+	assert_error busy "sleep ($holder)"
+	is_mounted ws
+
+	carrel unmount --force ws
+	not is_mounted ws
+	is_in_store note hi
+}
+
+@test "unmount of what is not mounted says so" {
+	run carrel unmount --json .
+	assert_error not_mounted "is not a Carrel mount"
+	mount_demo
+	CARREL_HOME=$TEST_DIR/home.other run carrel unmount --json ws
+	assert_error not_mounted "set CARREL_HOME"
+}
+
+@test "SIGTERM to either process, and fusermount3 -u, save the work" {
+	mount_demo
+	for how in supervisor_pid worker_pid fusermount3; do
+		carrel mount demo ws
+		echo "$how" >ws/modules/note
+		if [[ $how == fusermount3 ]]; then
+			fusermount3 -u ws
+		else
+			kill -TERM "$(mount_field "$how")"
+		fi
+		wait_for is_in_store note "$how"
+		not is_mounted ws
+	done
+}
+
+@test "--foreground stays until SIGTERM, and then saves" {
+	carrel session create demo
+	background carrel mount --foreground demo ws
+	foreground=$!
+	wait_for test -d ws/modules
+	echo hi >ws/modules/note
+	kill -TERM "$foreground"
+	wait "$foreground"
+	not is_mounted ws
+	is_in_store note hi
+}
+
+@test "with the store away unmount fails, and a checkpoint saves later" {
+	export CARREL_STORE_TIMEOUT=200ms
+	mount_demo
+	echo hi >ws/modules/note
+	mv "$CARREL_STORE" "$CARREL_STORE.away"
+	run carrel unmount --json ws
+	assert_status 1
+	assert_error unsaved "stays in the home"
+	not is_mounted ws
+
+	mv "$CARREL_STORE.away" "$CARREL_STORE"
+	carrel checkpoint create demo
+	is_in_store note hi
+}
+
+@test "inode numbers and ctimes last from one mount to the next" {
+	mount_demo
+	mkdir -p ws/modules/a/b
+	echo one >ws/modules/a/b/file
+	before=$(find ws/modules -printf '%i %C@ %p\n')
+	carrel unmount ws
+	carrel mount demo ws
+	assert_equal "$(find ws/modules -printf '%i %C@ %p\n')" "$before"
+}
+
+@test "a checkpoint gives the heap's space back" {
+	mount_demo
+	head -c 8M /dev/urandom >ws/modules/big
+	heap=$(find "$CARREL_HOME" -name heap)
+	(($(stat -c %s "$heap") >= 8 << 20))
+	carrel unmount ws
+	assert_equal "$(stat -c %s "$heap")" 0
+}
+
+@test "a checkpoint used as a reference shows no links or special files" {
+	carrel session create maker --symlinks contained
+	carrel mount maker made
+	echo hi >made/modules/file
+	ln -s file made/modules/link
+	mkfifo made/modules/fifo
+	id=$(carrel checkpoint create --json maker | jq -r .id)
+	carrel session create demo --reference "made=$id"
+	carrel mount demo ws
+	assert_equal "$(ls ws/reference/made)" file
+	[[ ! -L ws/reference/made/link && ! -e ws/reference/made/fifo ]]
+}
+
+@test "status counts what a mount does" {
+	mount_demo
+	carrel cache clear
+	carrel unmount ws
+	carrel mount demo ws
+	cat ws/reference/sdk/lib/main.h
+	head -c 1000 /dev/zero >ws/modules/file
+	run carrel status --json ws
+	assert_json '[.session, .state, .unsaved, .unsaved_bytes]' '["demo","mounted",true,1000]'
+	assert_json '.cache_misses > 0 and .cache_hits > 0 and .store_requests > 0'
+	assert_json '.operations.create | [.count, .errors]' '[1,0]'
+	assert_equal "$(<"/proc/$(mount_field worker_pid)/comm")" carrelfs
+
+	carrel checkpoint create demo
+	run carrel status --json
+	assert_json '[.mounts[] | [.dir, .unsaved, .unsaved_bytes]]' "[[\"$PWD/ws\",false,0]]"
+}
+
+@test "status --prometheus gives counts and latencies, with its labels escaped" {
+	carrel session create demo
+	carrel mount demo 'a"b'
+	mkdir 'a"b/modules/dir'
+	run carrel status --prometheus
+	labels="session=\"demo\",dir=\"$PWD/a\\\"b\""
+	assert_output --partial "carrel_mount_up{$labels} 1"
+	assert_output --partial "carrel_operation_duration_seconds_count{$labels,operation=\"mkdir\"} 1"
+	assert_output --partial "carrel_operation_duration_seconds_bucket{$labels,operation=\"mkdir\",le=\"10\"} 1"
+	assert_output --partial "# TYPE carrel_store_requests_total counter"
+}
+
+@test "the control socket serves only its owner, even when the home is opened up" {
+	need_root "to be another user"
+	mount_demo
+	chmod -R a+rwX "$CARREL_HOME"
+	socket=$(find "$CARREL_HOME" -name control)
+	# shellcheck disable=SC2016
+	ask='use IO::Socket::UNIX; $SIG{PIPE} = "IGNORE"; $s = IO::Socket::UNIX->new($ARGV[0]) or die;
+		print $s q({"do":"status"}); shutdown $s, 1; print <$s>'
+	assert_contains "$(perl -e "$ask" "$socket")" worker_pid
+	run setpriv --reuid 65534 --regid 65534 --clear-groups perl -e "$ask" "$socket"
+	assert_success
+	assert_output ""
+}

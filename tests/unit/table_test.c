@@ -1,0 +1,335 @@
+/* The inode table against a model, with captures that overlap writes, and recovery between them. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "fs/modules/files.h"
+#include "fs/modules/names.h"
+#include "fs/table/capture.h"
+#include "fs/table/data.h"
+#include "fs/table/graft.h"
+#include "fs/table/load.h"
+#include "fs/table/upkeep.h"
+#include "store/objects/content.h"
+#include "store/objects/tree.h"
+#include "store/source/source.h"
+#include "tests/unit/support/unit.h"
+
+#define FILES 3
+#define SIZE_LIMIT (3 * CHUNK_SIZE)
+#define STEPS 1500
+
+struct model {
+	struct buf files[FILES];
+};
+
+struct fixture {
+	void *dir;
+	struct settings settings;
+	struct repo *repo;
+	struct error err;
+	pthread_mutex_t lock;
+	struct access access;
+	struct globs *local;
+	struct modules modules;
+	struct call call;
+	unsigned short seed[3];
+	struct model now;
+	struct model captured;
+	struct capture *capture;
+};
+
+static const char *const names[FILES] = { "a", "b", "c" };
+
+static void open_table(struct fixture *f, enum table_mode mode)
+{
+	table_close(f->modules.table);
+	assert_int_equal(table_open("table", mode, &f->lock, &f->modules.table, &f->err), 0);
+}
+
+static int set_up(void **state)
+{
+	struct fixture *f = xcalloc(1, sizeof(*f));
+	struct source_report empty;
+
+	*state = f;
+	if (unit_dir_enter(&f->dir) < 0 || setenv("CARREL_HOME", "home", 1) < 0 ||
+	    setenv("CARREL_STORE", "store", 1) < 0 || setenv("XDG_CONFIG_HOME", f->dir, 1) < 0 ||
+	    settings_load(&f->settings, &f->err) < 0 ||
+	    repo_open(&f->settings, &f->repo, &f->err) < 0 ||
+	    repo_check(f->repo, REPO_WRITE, &f->err) < 0 ||
+	    source_import(f->repo, NULL, &(struct source_options){ .purpose = SOURCE_MODULES },
+			  &empty, &f->err) < 0)
+		return -1;
+	pthread_mutex_init(&f->lock, NULL);
+	f->access = (struct access){ .shelf = shelf_new(f->repo), .err = &f->err };
+	f->local = globs_parse_ignore_file("kept-here", strlen("kept-here"));
+	f->call = (struct call){ .modules = &f->modules, .access = &f->access };
+	open_table(f, TABLE_FRESH);
+
+	const struct graft_options graft = { .lineage.base = empty.summary.id, .local = f->local };
+	snapshot_summary_release(&empty.summary);
+	return table_graft(f->modules.table, &f->access, &graft);
+}
+
+static int tear_down(void **state)
+{
+	AUTO_FREE struct fixture *f = *state;
+
+	capture_free(f->capture);
+	table_close(f->modules.table);
+	for (size_t i = 0; i < FILES; i++) {
+		buf_release(&f->now.files[i]);
+		buf_release(&f->captured.files[i]);
+	}
+	access_release(&f->access);
+	shelf_free(f->access.shelf);
+	globs_free(f->local);
+	repo_close(f->repo);
+	settings_release(&f->settings);
+	return unit_dir_leave(&f->dir);
+}
+
+static uint64_t below(struct fixture *f, uint64_t limit)
+{
+	return (uint64_t)nrand48(f->seed) % limit;
+}
+
+/* Most mistakes are at the edges of chunks. */
+static uint64_t some_offset(struct fixture *f)
+{
+	return below(f, 2) ? below(f, SIZE_LIMIT)
+			   : (1 + below(f, 2)) * CHUNK_SIZE - 1 + below(f, 3);
+}
+
+static struct inode *inode_of(struct fixture *f, const char *name)
+{
+	struct dentry *entry;
+
+	assert_int_equal(
+		table_lookup(f->modules.table, &f->access, f->modules.table->root, name, &entry),
+		0);
+	return entry ? entry->inode : NULL;
+}
+
+static struct inode *make_file(struct fixture *f, const char *name)
+{
+	const struct making making = { .name = name, .mode = S_IFREG | 0644 };
+
+	assert_int_equal(names_make(&f->call, f->modules.table->root, &making), 0);
+	return inode_of(f, name);
+}
+
+static void resize_model(struct buf *file, uint64_t size)
+{
+	if (size > file->size)
+		memset(buf_reserve(file, size - file->size), 0, size - file->size);
+	buf_resize(file, size);
+}
+
+static void change_a_file(struct fixture *f)
+{
+	const size_t which = below(f, FILES);
+	struct inode *inode = inode_of(f, names[which]);
+	struct buf *file = &f->now.files[which];
+	const uint64_t kind = below(f, 8);
+	const uint64_t offset = kind == 7 ? MIN(file->size, SIZE_LIMIT) : some_offset(f);
+	const uint64_t length = 1 + below(f, below(f, 4) ? 100 : CHUNK_SIZE);
+
+	if (kind == 0) {
+		assert_int_equal(
+			files_update(&f->call, inode, &(struct file_update){ .size = &offset }), 0);
+		resize_model(file, offset);
+		return;
+	}
+	resize_model(file, MAX(file->size, offset + length));
+	if (kind != 1)
+		memset(file->data + offset, kind == 2 ? 0 : (int)below(f, 256), length);
+	if (kind <= 2)
+		assert_int_equal(files_allocate(&f->call, inode,
+						kind == 2 ? FALLOC_FL_ZERO_RANGE : 0, offset,
+						length),
+				 0);
+	else
+		assert_int_equal(files_write(&f->call, inode, offset, file->data + offset, length),
+				 length);
+}
+
+static void assert_content(struct fixture *f, const struct inode *inode, const struct buf *expected)
+{
+	AUTO_FREE char *bytes = xmalloc(expected->size + 1);
+
+	assert_int_equal(inode->file.size, expected->size);
+	assert_int_equal(data_read(f->modules.table, &f->access, inode, 0, expected->size, bytes),
+			 0);
+	assert_true(memcmp(bytes, buf_string(expected), expected->size) == 0);
+}
+
+static void take_capture(struct fixture *f)
+{
+	assert_int_equal(capture_take(f->modules.table, &f->access, f->local, &f->capture), 0);
+	for (size_t i = 0; i < FILES; i++) {
+		buf_resize(&f->captured.files[i], 0);
+		buf_add(&f->captured.files[i], buf_string(&f->now.files[i]), f->now.files[i].size);
+	}
+}
+
+static struct hash finish_capture(struct fixture *f, bool settles)
+{
+	const struct hash base = f->modules.table->lineage.base;
+	AUTO(writer) struct writer *writer = NULL;
+	struct meta root;
+	struct hash id;
+
+	assert_int_equal(writer_new(f->repo, &base, 1, &writer, &f->err), 0);
+	assert_int_equal(capture_write(f->capture, writer, access_snapshot(&f->access, &base),
+				       &root, &f->err),
+			 0);
+	assert_int_equal(writer_commit(writer, &root, &id, &f->err), 0);
+	if (settles)
+		assert_int_equal(capture_settle(f->capture, &id), 0);
+	capture_free(TAKE(f->capture));
+	return id;
+}
+
+static void assert_snapshot(struct fixture *f, const struct hash *id, const struct model *model)
+{
+	struct reading *reading = access_snapshot(&f->access, id);
+
+	for (size_t i = 0; i < FILES; i++) {
+		RELEASE(buf) struct buf stored = { 0 };
+		struct meta meta;
+
+		assert_int_equal(tree_resolve(reading, names[i], &meta, &f->err), 0);
+		assert_int_equal(content_read_all(reading, &meta.content, GIB, &stored, &f->err),
+				 0);
+		assert_int_equal(stored.size, model->files[i].size);
+		assert_true(memcmp(buf_string(&stored), buf_string(&model->files[i]),
+				   stored.size) == 0);
+	}
+}
+
+static void recover(struct fixture *f)
+{
+	const struct usage before = f->modules.table->usage;
+
+	open_table(f, TABLE_RESUMED);
+	assert_memory_equal(&f->modules.table->usage, &before, sizeof(before));
+}
+
+static void a_capture_is_one_instant_and_later_writes_survive_it(void **state)
+{
+	struct fixture *f = *state;
+
+	for (size_t i = 0; i < FILES; i++)
+		make_file(f, names[i]);
+	for (unsigned step = 0; step < STEPS; step++) {
+		const uint64_t roll = below(f, 40);
+
+		if (roll < 3 && !f->capture) {
+			take_capture(f);
+		} else if (roll < 3) {
+			const struct hash id = finish_capture(f, roll > 0);
+
+			assert_snapshot(f, &id, &f->captured);
+		} else if (roll == 3) {
+			assert_int_equal(table_tidy(f->modules.table, TIDY_PRESSING), 0);
+		} else if (roll == 4 && !f->capture) {
+			recover(f);
+		} else {
+			change_a_file(f);
+		}
+		assert_content(f, inode_of(f, names[step % FILES]), &f->now.files[step % FILES]);
+	}
+}
+
+static void folding_keeps_the_table_and_shortens_the_journal(void **state)
+{
+	struct fixture *f = *state;
+	struct inode *inode = make_file(f, "a");
+
+	for (uint64_t i = 0; i < 5000; i++) {
+		f->call.request = 2 * i + 2;
+		buf_add_char(&f->now.files[0], (char)i);
+		assert_int_equal(files_write(&f->call, inode, i, f->now.files[0].data + i, 1), 1);
+	}
+	assert_true(journal_position(f->modules.table->journal) > 256 * KIB);
+	assert_int_equal(table_tidy(f->modules.table, TIDY_CLOSING), 0);
+	assert_true(journal_position(f->modules.table->journal) < KIB);
+
+	recover(f);
+	assert_content(f, inode_of(f, "a"), &f->now.files[0]);
+	assert_int_equal(f->modules.table->last_request, f->call.request);
+	assert_true(f->modules.table->lineage.unsaved);
+}
+
+static void files_that_grow_in_turn_stay_in_few_extents(void **state)
+{
+	struct fixture *f = *state;
+	struct inode *inodes[] = { make_file(f, "a"), make_file(f, "b") };
+
+	for (uint64_t i = 0; i < 20000; i++)
+		assert_int_equal(files_write(&f->call, inodes[i % 2], i / 2 * 5, "line\n", 5), 5);
+	assert_true(f->modules.table->usage.extents < 40);
+}
+
+static void a_stored_file_that_becomes_local_stops_needing_the_store(void **state)
+{
+	struct fixture *f = *state;
+	struct inode *root = f->modules.table->root;
+	struct inode *inode = make_file(f, "a");
+	struct meta meta;
+
+	resize_model(&f->now.files[0], 2 * CHUNK_SIZE);
+	buf_add_string(&f->now.files[0], "after a hole");
+	assert_int_equal(files_write(&f->call, inode, 2 * CHUNK_SIZE, "after a hole", 12), 12);
+	take_capture(f);
+	finish_capture(f, true);
+	assert_true(inode_needs_store(inode));
+
+	assert_int_equal(names_rename(&f->call, root, "a", root, "kept-here", 0), 0);
+	take_capture(f);
+
+	const struct hash id = finish_capture(f, true);
+	assert_int_equal(
+		tree_resolve(access_snapshot(&f->access, &id), "kept-here", &meta, &f->err),
+		-ENOENT);
+	assert_false(inode_needs_store(inode));
+	assert_int_equal(inode_allocated(inode), 12);
+	assert_content(f, inode, &f->now.files[0]);
+}
+
+static void a_tree_cannot_be_moved_past_the_depth_limit(void **state)
+{
+	struct fixture *f = *state;
+	const struct making making = { .name = "d", .mode = S_IFDIR | 0755 };
+	struct inode *root = f->modules.table->root;
+	struct inode *dir = root;
+	int result;
+
+	while ((result = names_make(&f->call, dir, &making)) == 0)
+		dir = dentry_find(dir, "d")->inode;
+	assert_int_equal(result, -ENAMETOOLONG);
+	assert_int_equal(inode_depth(dir), TREE_DEPTH_MAX - 1);
+
+	assert_int_equal(
+		names_make(&f->call, root, &(struct making){ .name = "e", .mode = making.mode }),
+		0);
+	assert_int_equal(names_rename(&f->call, root, "d", inode_of(f, "e"), "d", 0),
+			 -ENAMETOOLONG);
+	take_capture(f);
+	finish_capture(f, true);
+}
+
+int main(void)
+{
+#define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+	const struct CMUnitTest tests[] = {
+		TEST(a_capture_is_one_instant_and_later_writes_survive_it),
+		TEST(folding_keeps_the_table_and_shortens_the_journal),
+		TEST(files_that_grow_in_turn_stay_in_few_extents),
+		TEST(a_stored_file_that_becomes_local_stops_needing_the_store),
+		TEST(a_tree_cannot_be_moved_past_the_depth_limit),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
