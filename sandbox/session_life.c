@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "fs/daemon/registry.h"
 #include "sandbox/hook.h"
 #include "sandbox/session_edit.h"
 #include "sandbox/turn.h"
@@ -102,24 +103,39 @@ static int check_unused(void *context, struct session *session, struct error *er
 	return 0;
 }
 
-static int clear_mount(struct repo *repo, const char *name, bool force, struct strvec *warnings,
-		       struct error *err)
+/* `path` is that of a record in the registry, which may be of any session or store. */
+static int clear_mount(struct repo *repo, const char *path, const char *name, bool force,
+		       struct strvec *warnings, struct error *err)
 {
-	RELEASE(mount_spec) struct mount_spec mount = { 0 };
+	RELEASE(mount_record) struct mount_record mount = MOUNT_RECORD_EMPTY;
 	struct mount_stopped stopped = { 0 };
-	int result = mount_find_writer(repo, name, &mount, err);
 
-	if (result < 0)
-		return err->code == ERROR_NOT_MOUNTED ? 0 : result;
+	if (registry_load(path, &mount, err) < 0 || !text_equal(mount.spec.session, name) ||
+	    !text_equal(mount.state_dir, repo->state_dir) || !registry_is_mounted(&mount))
+		return 0;
 	if (!force)
 		return error_set(err, ERROR_BUSY,
 				 "session '%s' is mounted on %s; unmount it, or pass --force", name,
-				 mount.dir);
-	result = mount_stop(repo, mount.dir, hooks_run_mount, true, &stopped, err);
-	if (result < 0 && err->code != ERROR_UNSAVED && err->code != ERROR_NOT_MOUNTED)
+				 mount.spec.dir);
+
+	const int result = mount_stop(repo, mount.spec.dir, hooks_run_mount, true, &stopped, err);
+
+	/* Work that cannot be saved is about to be discarded anyway. */
+	if (result < 0 && registry_is_mounted(&mount))
 		return result;
 	if (stopped.warning[0])
 		strvec_add(warnings, stopped.warning);
+	return 0;
+}
+
+static int clear_mounts(struct repo *repo, const char *name, bool force, struct strvec *warnings,
+			struct error *err)
+{
+	RELEASE(strvec) struct strvec paths = { 0 };
+
+	TRY(registry_list(repo->settings->home, &paths, err));
+	for (size_t i = 0; i < paths.count; i++)
+		TRY(clear_mount(repo, paths.items[i], name, force, warnings, err));
 	return 0;
 }
 
@@ -135,7 +151,7 @@ int session_remove(struct repo *repo, const char *name, bool force, struct strve
 		return loaded;
 	if (!force)
 		TRY(check_unused(repo, session, err));
-	TRY(clear_mount(repo, name, force, warnings, err));
+	TRY(clear_mounts(repo, name, force, warnings, err));
 	TRY(session_delete(repo, name, force ? NULL : check_unused, repo, err));
 
 	if (session && transfer_drop_session(repo, session, err) < 0)

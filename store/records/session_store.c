@@ -2,10 +2,10 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "store/objects/parallel.h"
 #include "store/records/session_parts.h"
 #include "store/util/clock.h"
 #include "store/util/file.h"
-#include "store/util/pool.h"
 #include "store/util/text.h"
 #include "store/version.h"
 
@@ -324,44 +324,43 @@ struct load {
 	struct repo *repo;
 	const char *name;
 	struct session *session;
-	int result;
-	struct error err;
+	struct error fault; /* of the record itself; its message is empty if there is none */
 };
 
-static void run_load(void *argument)
+static int run_load(void *loads, size_t index, struct error *err)
 {
-	struct load *load = argument;
+	struct load *load = (struct load *)loads + index;
+	const int result = session_find(load->repo, load->name, &load->session, err);
 
-	load->result = session_find(load->repo, load->name, &load->session, &load->err);
+	if (result == 0 || (err->code != ERROR_CORRUPT && err->code != ERROR_NEWER_FORMAT &&
+			    err->code != ERROR_LIMIT))
+		return result;
+	load->fault = *err;
+	return 0;
 }
 
 static int visit_load(const struct load *load, session_visit_fn *visit, void *context,
 		      struct error *err)
 {
-	if (load->result == 0)
-		return load->session ? visit(context, load->name, load->session, err) : 0;
-	*err = load->err;
-	if (err->code == ERROR_CORRUPT || err->code == ERROR_NEWER_FORMAT ||
-	    err->code == ERROR_LIMIT)
-		return visit(context, load->name, NULL, err);
-	return load->result;
+	/* One that has neither was deleted since the listing. */
+	if (!load->session && !load->fault.message[0])
+		return 0;
+	*err = load->fault;
+	return visit(context, load->name, load->session, err);
 }
 
 int session_each(struct repo *repo, session_visit_fn *visit, void *context, struct error *err)
 {
 	RELEASE(strvec) struct strvec names = { 0 };
 	AUTO_FREE struct load *loads = xcalloc(LOAD_BATCH, sizeof(*loads));
-	AUTO(pool) struct pool *pool = pool_new(LOAD_THREADS);
 	int result = session_list(repo, &names, err);
 
 	for (size_t done = 0; result >= 0 && done < names.count; done += LOAD_BATCH) {
 		const size_t count = MIN(names.count - done, (size_t)LOAD_BATCH);
 
-		for (size_t i = 0; i < count; i++) {
+		for (size_t i = 0; i < count; i++)
 			loads[i] = (struct load){ .repo = repo, .name = names.items[done + i] };
-			pool_submit(pool, run_load, &loads[i]);
-		}
-		pool_drain(pool);
+		result = parallel_for(count, LOAD_THREADS, run_load, loads, err);
 		for (size_t i = 0; i < count; i++) {
 			if (result >= 0)
 				result = visit_load(&loads[i], visit, context, err);

@@ -75,6 +75,17 @@ png() {
 	assert_equal "$(attached .size)" '16 1024'
 }
 
+@test "a removed attachment's bytes leave the store at the next gc" {
+	carrel session create demo
+	head -c 1M /dev/urandom | carrel attachment add demo --name gone
+	echo text | carrel attachment add demo --name kept
+	carrel gc
+	within 1048576 1200000 "$(store_bytes)"
+	carrel attachment remove demo gone
+	carrel gc
+	within 1 200000 "$(store_bytes)"
+}
+
 # add_at_once COUNT: from three homes. ADDED is how many succeeded.
 add_at_once() {
 	local i pids=()

@@ -13,10 +13,6 @@ kept() {
 	carrel checkpoint list demo --json | jq -r '[.checkpoints[].checkpoint] | join(" ")'
 }
 
-store_bytes() {
-	du -sb "$CARREL_STORE" | cut -f 1
-}
-
 @test "a checkpoint is made if something changed or it has a label" {
 	workspace --modules project
 	assert_equal "$(carrel checkpoint create demo)" 0
@@ -227,4 +223,57 @@ store_bytes() {
 	refused 'Read-only' touch first/modules/file
 	run carrel mount demo never --at 9 --json
 	assert_error not_found
+}
+
+@test "a read-only mount follows writers that come and go" {
+	carrel session create demo --modules project
+	carrel mount demo view --read-only
+	diff -r project view/modules
+	carrel mount demo ws
+	put ws/modules/first
+	wait_for test -e view/modules/first
+	carrel unmount ws
+	carrel restore demo 0
+	diff -r project view/modules
+	carrel mount demo ws
+	put ws/modules/second
+	wait_for diff -r ws/modules view/modules
+}
+
+@test "restore brings back modes, links and xattrs" {
+	ln project/README project/app/alias
+	ln -s main.c project/app/link
+	mkfifo project/pipe
+	setfattr -n user.note -v kept project/docs/guide.md
+	workspace --modules project --symlinks contained
+	shape() { find ws/modules -mindepth 1 -printf '%p %y %m %n %l\n' | sort; }
+	shape >before
+	rm ws/modules/{pipe,app/alias}
+	ln ws/modules/app/util.c ws/modules/second
+	ln -sfn util.c ws/modules/app/link
+	chmod 700 ws/modules/{docs,app/main.c}
+	setfattr -n user.note -v changed ws/modules/docs/guide.md
+	shape >edited
+	carrel restore demo 0
+	diff before <(shape)
+	assert_equal "$(getfattr --only-values -n user.note ws/modules/docs/guide.md)" kept
+	[[ ws/modules/README -ef ws/modules/app/alias ]]
+	carrel restore demo 1
+	diff edited <(shape)
+}
+
+@test "a path is saved or not by the name that it has at the checkpoint" {
+	workspace --modules project --local cache
+	put ws/modules/cache/built
+	put ws/modules/cache/dir/file
+	carrel checkpoint create demo
+	mv ws/modules/cache/{built,dir} ws/modules/
+	mv ws/modules/docs ws/modules/cache/
+	assert_equal "$(changed)" 'A:built A:dir/file D:docs/guide.md'
+	carrel checkpoint create demo
+	carrel session set demo --reset local --quota 1G
+	assert_equal "$(df_figure size)" 1073741824
+	cp -a ws/modules expected
+	move_host
+	diff -r expected ws/modules
 }

@@ -122,3 +122,29 @@ worker_of() {
 	carrel mount "$(rescued)" rescued
 	assert_file rescued/modules/README waiting
 }
+
+@test "a turn that one host began is ended by the next" {
+	workspace --modules project
+	carrel turn begin demo --write app
+	run second session archive demo --json
+	assert_error turn_open
+	second mount demo other --force
+	denied touch other/modules/README
+	put other/modules/app/new.c
+	run carrel turn end demo --json
+	((status == 1))
+	run second turn end demo --json
+	assert_json '[.changes[].path]' '["app/new.c"]'
+}
+
+@test "a session that another host deletes and makes anew does not get the old one's work" {
+	workspace --modules project
+	put ws/modules/old
+	second session delete demo --force
+	second session create demo
+	run carrel checkpoint create demo --json
+	((status == 1))
+	carrel unmount ws || true
+	carrel mount demo ws
+	assert_equal "$(names ws/modules)" ''
+}

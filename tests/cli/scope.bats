@@ -215,3 +215,38 @@ setup() {
 	run carrel turn end demo --json
 	assert_json '[.changes[].path]' '["app/one","app/two"]'
 }
+
+@test "a file that only looks temporary is protected like any other" {
+	put project/app/main.c.bak precious
+	workspace --modules project
+	carrel turn begin demo --write app/main.c
+	denied cp ws/modules/app/main.c ws/modules/app/main.c.bak
+	denied mv -f ws/modules/app/main.c ws/modules/app/main.c.bak
+	denied rm -f ws/modules/app/main.c.bak
+	denied touch ws/modules/app/template.c
+	carrel turn end demo
+	assert_file ws/modules/app/main.c.bak precious
+}
+
+@test "a temporary sibling is dropped also by a turn that ends unmounted" {
+	workspace --modules project
+	carrel turn begin demo --write app/main.c
+	ln ws/modules/app/main.c ws/modules/app/main.c.tmp
+	echo edited >ws/modules/app/main.c.tmp
+	carrel unmount ws
+	carrel turn end demo
+	carrel mount demo ws
+	assert_equal "$(names ws/modules/app)" 'main.c util.c'
+	assert_equal "$(stat -c %h ws/modules/app/main.c)" 1
+	assert_equal "$(changed)" M:app/main.c
+}
+
+@test "an exception inside the scope cannot be moved away with its parent" {
+	workspace --modules project
+	carrel turn begin demo --write '**' --write '!app/util.c'
+	echo more >>ws/modules/app/main.c
+	denied sh -c 'echo x >>ws/modules/app/util.c'
+	denied mv ws/modules/app ws/modules/moved
+	denied rm -rf ws/modules/app
+	assert_file ws/modules/app/util.c util
+}

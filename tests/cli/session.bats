@@ -115,6 +115,9 @@ load ../lib/turns
 	run carrel session delete demo --json
 	assert_error busy "$PWD/ws"
 	carrel unmount ws
+	carrel mount demo view --at 0
+	run carrel session delete demo --json
+	assert_error busy "$PWD/view"
 	carrel turn begin demo
 	run carrel session delete demo --json
 	assert_error turn_open
@@ -124,6 +127,7 @@ load ../lib/turns
 	put ws/modules/unsaved
 	carrel session delete demo --force
 	not is_mounted ws
+	not is_mounted view
 	run carrel session show demo --json
 	assert_error not_found
 

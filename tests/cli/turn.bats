@@ -147,6 +147,7 @@ load ../lib/turns
 	assert_json '.events[0] | .pid > 0 and (.occurred_at | fromdate) > now - 600'
 	run carrel log demo --turn 0 --json
 	assert_json '[.events[].path] | unique' '["modules/before"]'
+	carrel log demo --turn 1 | grep -q 'write modules/app/main.c'
 	carrel unmount ws
 	carrel log demo --turn 1 | grep -q 'rm\[[0-9]*\] .* modules/app/util.c'
 	run carrel log nobody --json
@@ -176,4 +177,46 @@ load ../lib/turns
 	run --separate-stderr carrel turn end demo --hook "turn-end=$PWD/object" --json
 	assert_success
 	assert_json '.warnings | length' 1
+}
+
+@test "the log is bounded, and a flood of changes pushes out no refusal" {
+	workspace
+	refused 'Read-only' touch ws/early
+	local deep
+	deep=ws/modules/$(printf '%0250d/' {1..15})
+	mkdir -p "$deep"
+	(cd "$deep" && seq 6000 | xargs touch)
+	carrel log demo | sed 's|modules/.*/||' >events
+	within 1000 5000 "$(wc -l <events)"
+	assert_contains "$(head -n 1 events)" 'refused (read_only): create early'
+	assert_contains "$(tail -n 1 events)" ' 6000'
+}
+
+@test "a turn that cannot reach the store stays open, and loses nothing" {
+	workspace
+	carrel turn begin demo --write work
+	put ws/modules/work
+	mv "$CARREL_STORE" away
+	run carrel turn end demo --json
+	mv away "$CARREL_STORE"
+	((status == 1))
+	denied touch ws/modules/other
+	run carrel turn end demo --json
+	assert_json '[.changes[].path]' '["work"]'
+}
+
+@test "a file that is open when its reference moves stays as it was" {
+	put one/dir/file 'the first, which is longer'
+	put two/dir/file second
+	carrel snapshot create sdk one
+	workspace --reference sdk
+	carrel attachment add demo one/dir/file
+	exec 7<ws/reference/sdk/dir/file 8<ws/attachments/file
+	carrel snapshot create sdk two
+	carrel session set demo --reference sdk
+	carrel attachment remove demo file
+	carrel attachment add demo two/dir/file
+	assert_equal "$(cat ws/reference/sdk/dir/file ws/attachments/file)" $'second\nsecond'
+	assert_equal "$(cat <&7) / $(cat <&8)" 'the first, which is longer / the first, which is longer'
+	exec 7<&- 8<&-
 }

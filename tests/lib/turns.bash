@@ -29,6 +29,10 @@ names() {
 	find "$1" -mindepth 1 -maxdepth 1 -printf '%f\n' | LC_ALL=C sort | paste -sd ' '
 }
 
+store_bytes() {
+	find "$CARREL_STORE" -type f -exec cat {} + | wc -c
+}
+
 # denied COMMAND...
 denied() {
 	refused 'Permission denied' "$@"
