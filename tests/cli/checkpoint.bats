@@ -277,3 +277,22 @@ kept() {
 	move_host
 	diff -r expected ws/modules
 }
+
+@test "random states come back exactly, in the mount and in a view of it" {
+	workspace --modules project
+	carrel mount demo view --read-only
+	local seed
+	for seed in 1 2 3 4; do
+		scramble "$seed" 25 ws/modules
+		cp -a ws/modules "state$seed"
+		carrel checkpoint create demo --label "state$seed"
+	done
+	for seed in 2 4 1 3; do
+		scramble "1$seed" 10 ws/modules
+		wait_for diff -r ws/modules view/modules
+		carrel restore demo "state$seed"
+		diff -r "state$seed" ws/modules
+		diff -r "state$seed" view/modules
+		same_files "state$seed" ws/modules
+	done
+}
