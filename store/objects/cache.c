@@ -8,9 +8,12 @@
 #include "store/util/pool.h"
 
 /* Bytes that wait for the database, and so how far fetches may run ahead of it. */
-#define BACKLOG_MAX (28 * MIB)
-/* Written parcels stay in memory up to this, which is all the cache there is on a full disk. */
-#define RETAINED_MAX (14 * MIB)
+#define BACKLOG_MAX (22 * MIB)
+/* Parcels stay in memory until they are read, up to this. On a full disk it is all the cache. */
+#define RETAINED_MAX (20 * MIB)
+/* A stream's packs pass through the same few buffers, since touching fresh memory is slow. */
+#define BUFFER_SIZE (4 * MIB + 2 * RECORD_SIZE_MAX)
+#define SPARE_BUFFERS_MAX 2
 /* One transaction shuts readers out for a millisecond or two. */
 #define TRANSACTION_SIZE (4 * MIB)
 /* An empty database takes 28 KiB. */
@@ -25,19 +28,21 @@ struct parcel {
 	struct cache *cache;
 	struct pack_id pack;
 	uint32_t offset;
-	void *allocation;
+	struct buf buffer;
 	const uint8_t *data;
 	size_t size;
-	size_t cost; /* in memory, with its items in the table */
+	size_t cost;   /* in memory, with its items in the table */
+	size_t served; /* bytes that were read */
 	bool written;
 	TAILQ_ENTRY(parcel) link;
 };
 
 struct staged {
 	struct hash hash;
-	const struct parcel *parcel;
+	struct parcel *parcel;
 	const uint8_t *bytes;
 	uint32_t length;
+	bool served;
 };
 
 struct connection {
@@ -60,6 +65,8 @@ struct cache {
 	uint64_t held_bytes;
 	uint64_t backlog_bytes;
 	bool failing;
+	struct buf spares[SPARE_BUFFERS_MAX];
+	size_t spare_count;
 	int64_t used[USED_MAX];
 	size_t used_count;
 };
@@ -119,11 +126,25 @@ static void drop_parcel(struct cache *cache, struct parcel *parcel)
 	}
 	TAILQ_REMOVE(&cache->parcels, parcel, link);
 	cache->held_bytes -= parcel->cost;
-	free(parcel->allocation);
+	if (parcel->buffer.capacity == BUFFER_SIZE + 1 && cache->spare_count < SPARE_BUFFERS_MAX)
+		cache->spares[cache->spare_count++] = parcel->buffer;
+	else
+		buf_release(&parcel->buffer);
 	free(parcel);
 }
 
-/* The lock is held. */
+/* Whether what is written can be expected to stay for a while. The lock is held, also below. */
+static bool is_roomy(const struct cache *cache)
+{
+	return !cache->failing && cache->file.limit >= 4 * BACKLOG_MAX;
+}
+
+static void drop_if_spent(struct cache *cache, struct parcel *parcel)
+{
+	if (parcel->written && parcel->served == parcel->size && is_roomy(cache))
+		drop_parcel(cache, parcel);
+}
+
 static void shrink(struct cache *cache, uint64_t bytes)
 {
 	struct parcel *next = TAILQ_FIRST(&cache->parcels);
@@ -198,30 +219,47 @@ static void write_parcel(void *argument)
 	cache->failing = failed;
 	parcel->written = true;
 	cache->backlog_bytes -= parcel->cost;
+	drop_if_spent(cache, parcel);
 	shrink(cache, RETAINED_MAX);
 	pthread_cond_broadcast(&cache->progress);
+}
+
+struct buf cache_buffer(struct cache *cache, size_t size)
+{
+	const bool suits = size > BUFFER_SIZE / 2 && size <= BUFFER_SIZE;
+	struct buf buffer = { 0 };
+	LOCK_SCOPE(&cache->lock);
+
+	if (suits && cache->spare_count)
+		buffer = cache->spares[--cache->spare_count];
+	buf_resize(&buffer, 0);
+	buf_reserve(&buffer, suits ? BUFFER_SIZE : size);
+	return buffer;
 }
 
 void cache_add(struct cache *cache, const struct pack_id *pack, uint32_t offset, struct buf *data)
 {
 	const uint32_t header = offset ? 0 : (uint32_t)MIN(PACK_HEADER_SIZE, data->size);
 	const size_t size = data->size - header;
-	uint8_t *bytes = (uint8_t *)buf_take(data);
+
 	struct parcel *parcel = xmalloc(sizeof(*parcel));
 	struct record record;
 
-	*parcel = (struct parcel){ cache, *pack, offset + header, bytes, .data = bytes + header };
+	*parcel = (struct parcel){ cache, *pack, offset + header, *data,
+				   .data = (const uint8_t *)buf_string(data) + header };
+	*data = (struct buf){ 0 };
 
 	LOCK_SCOPE(&cache->lock);
 	while (record_parse(parcel->data + parcel->size, size - parcel->size, &record)) {
 		struct staged *staged = hash_table_put(&cache->staged, &record.hash, NULL);
 
-		*staged = (struct staged){ record.hash, parcel, record.bytes, record.length };
+		*staged =
+			(struct staged){ record.hash, parcel, record.bytes, record.length, false };
 		parcel->size += record.length;
 		parcel->cost += record.length + 2 * sizeof(*staged);
 	}
 	if (!parcel->size) {
-		free(parcel->allocation);
+		buf_release(&parcel->buffer);
 		free(parcel);
 		return;
 	}
@@ -235,11 +273,17 @@ void cache_add(struct cache *cache, const struct pack_id *pack, uint32_t offset,
 static bool get_staged(struct cache *cache, const struct hash *hash, struct buf *out)
 {
 	LOCK_SCOPE(&cache->lock);
-	const struct staged *staged = hash_table_find(&cache->staged, hash);
+	struct staged *staged = hash_table_find(&cache->staged, hash);
 
-	if (staged && out)
-		buf_add(out, staged->bytes, staged->length);
-	return staged != NULL;
+	if (!staged || !out)
+		return staged != NULL;
+	buf_add(out, staged->bytes, staged->length);
+	if (!staged->served) {
+		staged->served = true;
+		staged->parcel->served += staged->length;
+		drop_if_spent(cache, staged->parcel);
+	}
+	return true;
 }
 
 static void note_use(struct cache *cache, int64_t batch)
@@ -296,8 +340,7 @@ void cache_ranges(struct cache *cache, const struct pack_id *pack, struct pack_r
 uint64_t cache_room(struct cache *cache)
 {
 	LOCK_SCOPE(&cache->lock);
-	const bool roomy = !cache->failing && cache->file.limit >= 4 * BACKLOG_MAX;
-	const uint64_t budget = roomy ? BACKLOG_MAX : RETAINED_MAX / 2;
+	const uint64_t budget = is_roomy(cache) ? BACKLOG_MAX : RETAINED_MAX / 2;
 
 	return budget - MIN(budget, cache->backlog_bytes);
 }
@@ -328,6 +371,8 @@ void cache_trim(struct cache *cache)
 
 	LOCK_SCOPE(&cache->lock);
 	shrink(cache, 0);
+	while (cache->spare_count)
+		buf_release(&cache->spares[--cache->spare_count]);
 }
 
 void cache_free(struct cache *cache)

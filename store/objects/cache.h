@@ -17,6 +17,8 @@ void cache_free(struct cache *cache);
 /* Gives back memory and descriptors until the next use. */
 void cache_trim(struct cache *cache);
 
+/* An empty buffer with room for `size` bytes, for cache_add. */
+struct buf cache_buffer(struct cache *cache, size_t size);
 /*
  * Takes over `data`: the bytes of `pack` from `offset` on, which is 0 or the start of a record. A
  * cut or malformed tail is dropped.

@@ -132,9 +132,12 @@ static void fly(struct flight *flight)
 {
 	struct fetcher *fetcher = flight->fetcher;
 	struct objects *objects = fetcher->objects;
-	RELEASE(buf) struct buf data = { 0 };
 
 	cache_await_room(objects->cache);
+
+	RELEASE(buf)
+	struct buf data = cache_buffer(objects->cache, flight->range.end - flight->range.start);
+
 	flight->result = pack_read(objects->repo->backend, &flight->pack, flight->range, &data,
 				   &flight->error);
 	if (flight->result == 0)

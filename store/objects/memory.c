@@ -5,8 +5,8 @@
 
 #include "store/objects/hash_table.h"
 
-/* Two dozen chunks, each of which the kernel asks for in several reads. */
-#define DATA_BUDGET (6 * MIB)
+/* Sixteen chunks, each of which the kernel asks for in several reads. */
+#define DATA_BUDGET (4 * MIB)
 /* The directories and the index of a tree of 100,000 files fit. */
 #define PAGE_BUDGET (20 * MIB)
 

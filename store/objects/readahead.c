@@ -4,11 +4,15 @@
 
 #include "store/objects/chunk_list.h"
 #include "store/objects/fetch.h"
+#include "store/objects/root.h"
 #include "store/objects/snapshot_private.h"
 #include "store/util/clock.h"
 
 /* All the trees of 130,000 files. Those of a larger snapshot come as they are walked. */
-#define FIRST_TREE_BYTES (8 * MIB)
+#define FIRST_TREE_BYTES_MAX (8 * MIB)
+/* Twice and four times what a snapshot by itself has. */
+#define TREE_BYTES_PER_OBJECT 100
+#define INDEX_EXCESS_MAX 4
 /* The first miss brings this much, and each further one twice as much. */
 #define FIRST_WINDOW (256 * KIB)
 /* From this many recent misses on it is a scan, which gets whole packs, and then their neighbours.
@@ -31,6 +35,7 @@
 struct neighbours {
 	struct pack_id centre;
 	uint32_t distance;
+	bool centre_seen;
 	/* By nearness: one after, one before, two after and so on. */
 	struct pack_ref packs[2 * NEIGHBOUR_DISTANCE_MAX];
 };
@@ -52,18 +57,26 @@ void readahead_release(struct readahead *readahead)
 	pthread_mutex_destroy(&readahead->lock);
 }
 
+/* A locator also leads to what its parents had, which may be far more than its snapshot needs. */
 void readahead_trees(struct objects *objects, const struct locator *locator)
 {
-	uint64_t bytes = 0;
+	struct error ignored;
+	struct meta root;
 
-	if (locator->tree_pack_count)
-		fetch_pack_ahead(objects->fetcher, &locator->tree_packs[0]);
+	if (root_decode(locator->root.data, locator->root.size, &root, &ignored) < 0)
+		return;
+
+	const uint64_t count = root.subtree.entries + root.subtree.allocated / CHUNK_SIZE;
+	uint64_t budget = MIN(FIRST_TREE_BYTES_MAX, FIRST_WINDOW + count * TREE_BYTES_PER_OBJECT);
+
 	for (size_t i = 0; i < locator->index_count; i++)
-		index_prefetch(objects, &locator->indexes[i], 0);
-	for (size_t i = 1; i < locator->tree_pack_count && bytes < FIRST_TREE_BYTES; i++) {
-		if (!fetch_pack_ahead(objects->fetcher, &locator->tree_packs[i]))
-			return;
-		bytes += locator->tree_packs[i].size;
+		if (locator->indexes[i].entries <= INDEX_PAGE_ENTRIES + count * INDEX_EXCESS_MAX)
+			index_prefetch(objects, &locator->indexes[i], 0);
+	for (size_t i = 0; i < locator->tree_pack_count; i++) {
+		const struct pack_ref *pack = &locator->tree_packs[i];
+
+		if (pack->size <= budget && fetch_pack_ahead(objects->fetcher, pack))
+			budget -= pack->size;
 	}
 }
 
@@ -73,6 +86,7 @@ static void note_neighbour(void *context, const struct location *location)
 	const struct pack_id *id = &location->pack.id;
 	const int64_t offset = (int64_t)pack_id_serial(id) - pack_id_serial(&near->centre);
 
+	near->centre_seen = near->centre_seen || pack_id_equal(id, &near->centre);
 	if (offset != 0 && llabs(offset) <= near->distance && id->kind == near->centre.kind &&
 	    memcmp(&id->writer, &near->centre.writer, sizeof(id->writer)) == 0)
 		near->packs[2 * (llabs(offset) - 1) + (offset < 0)] = location->pack;
@@ -88,7 +102,7 @@ static void fetch_neighbours(struct objects *objects, const struct locator *loca
 	struct neighbours near = { .centre = at->pack.id, .distance = distance };
 	struct error ignored;
 
-	for (size_t i = 0; i < locator->index_count; i++)
+	for (size_t i = 0; i < locator->index_count && !near.centre_seen; i++)
 		index_visit_page(objects, &locator->indexes[i],
 				 index_page_of(&locator->indexes[i], &at->hash), note_neighbour,
 				 &near, &ignored);

@@ -62,10 +62,18 @@ bool census_is_live(const struct census *census, const struct hash *hash)
 	return object && object->roles;
 }
 
-void census_keep_index(struct census *census, const struct index *index)
+static void keep_index(struct census *census, const struct index *index)
 {
 	for (size_t i = 0; i < index->page_count; i++)
 		hash_table_put(&census->objects, &index->pages[i].at.hash, NULL);
+}
+
+void census_replace_index(struct census *census, const struct index *old, const struct index *new)
+{
+	for (size_t i = 0; i < old->page_count; i++)
+		if (!census_is_live(census, &old->pages[i].at.hash))
+			hash_table_remove(&census->objects, &old->pages[i].at.hash);
+	keep_index(census, new);
 }
 
 static void note_used(void *context, const struct location *at)
@@ -98,7 +106,7 @@ static int survey(struct census *census, const struct locator *locator, location
 		hash_table_put(&census->indexes, &identity, &added);
 		if (!added)
 			continue;
-		census_keep_index(census, index);
+		keep_index(census, index);
 		for (size_t page = 0; page < index->page_count; page++)
 			note_used(census, &index->pages[page].at);
 		TRY(index_visit(census->repo->objects, index, visit, census, err));

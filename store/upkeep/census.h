@@ -40,8 +40,8 @@ int census_mark(struct census *census, const struct hash *id, struct locator *lo
 void census_weigh(struct census *census);
 
 bool census_is_live(const struct census *census, const struct hash *hash);
-/* Counts the pages of an index among the objects that the cache is to keep. */
-void census_keep_index(struct census *census, const struct index *index);
+/* Counts the pages of `new`, and no longer those of `old`, among what the cache is to keep. */
+void census_replace_index(struct census *census, const struct index *old, const struct index *new);
 /* NULL for one that was not listed. */
 struct census_pack *census_pack(const struct census *census, const struct pack_id *id);
 struct census_record *census_record(const struct census *census, const struct location *at);

@@ -175,7 +175,8 @@ static int revise_index(struct repacking *repacking, const struct index *old,
 	if (revision.changed && revision.count)
 		TRY(index_write(repacking->packer, revision.entries, revision.count, &item->index,
 				err));
-	census_keep_index(repacking->census, &item->index);
+	if (revision.changed)
+		census_replace_index(repacking->census, old, &item->index);
 	return 0;
 }
 
