@@ -109,7 +109,7 @@ make_garbage() {
 	rm src/b/large
 	carrel snapshot create sdk src
 	spoil SECRET-MARK "$CARREL_STORE"
-	run carrel gc --json
+	run --separate-stderr carrel gc --json
 	assert_success
 	assert_json .damaged_packs 1
 	carrel fsck --repair
