@@ -4,11 +4,12 @@
  */
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "store/util/file.h"
-#include "store/util/hash.h"
+#include "store/util/json.h"
 #include "store/util/process.h"
 #include "store/util/text.h"
 
@@ -54,6 +55,15 @@ static void arguments_release(struct arguments *arguments)
 {
 	strvec_release(&arguments->operands);
 	strvec_release(&arguments->options);
+}
+
+static void print_error(const char *prefix, const struct error *err)
+{
+	RELEASE(buf) struct buf message = { 0 };
+
+	text_add_printable(&message, err->message);
+	(void)fprintf(stderr, "%s: %s%s\n", program_invocation_short_name, prefix,
+		      buf_string(&message));
 }
 
 static int parse(int argc, char **argv, struct arguments *out, struct error *err)
@@ -102,17 +112,28 @@ static int apply_option(const char *option, bool sloppy, struct strvec *argv, st
 			 option);
 }
 
-/* Gives the program's exit status. A quiet one prints nothing. */
-static int run(const struct strvec *argv, bool quiet, struct error *err)
+/* Carrel is run with --json, which keeps it quiet when all goes well, as mount(8) is. */
+static int run(const struct strvec *argv, struct error *err)
 {
-	const struct process_fd streams[] = { { STDERR_FILENO, STDERR_FILENO } };
+	AUTO_CLOSE const int output = memfd_create("result", MFD_CLOEXEC);
+	const struct process_fd streams[] = { { output, STDOUT_FILENO },
+					      { STDERR_FILENO, STDERR_FILENO } };
 	const struct process_options options = { .argv = argv->items,
 						 .fds = streams,
-						 .fd_count = quiet ? 0 : 1 };
+						 .fd_count = ARRAY_SIZE(streams) };
+	RELEASE(buf) struct buf text = { 0 };
+	AUTO(cJSON) cJSON *result = NULL;
+	int status;
 	pid_t pid;
 
 	TRY(process_start(&options, &pid, err));
-	return process_wait(pid, -1);
+	status = process_wait(pid, -1);
+	if (status == 0)
+		return 0;
+	if (lseek(output, 0, SEEK_SET) == 0 && fd_read_all(output, MIB, &text) == 0 &&
+	    json_parse(buf_string(&text), text.size, &result, err) == 0)
+		TRY(json_take_error(result, err));
+	return error_set(err, ERROR_FAILED, "%s exited with status %d", argv->items[0], status);
 }
 
 static char *note_path(const char *dir)
@@ -153,25 +174,40 @@ static void apply_note(const char *path)
 	}
 }
 
+/*
+ * For a mount that is not in its own table, umount(8) takes the type from statfs, gets "fuse", and
+ * runs no helper. A fake mount with an option of ours adds it to that table.
+ */
+static int register_mount(const struct strvec *operands, struct error *err)
+{
+	RELEASE(strvec) struct strvec argv = { 0 };
+
+	TRY(write_note(operands->items[1], err));
+	strvec_add_all(&argv, "/bin/mount", "--fake", "--internal-only", "--no-canonicalize", "-t",
+		       "fuse.carrel", "-o", "x-carrel", "--", NULL);
+	strvec_extend(&argv, operands);
+	return run(&argv, err);
+}
+
 static int mount_session(const struct arguments *arguments, const char *carrel, struct error *err)
 {
 	RELEASE(strvec) struct strvec argv = { 0 };
-	int status;
 
 	if (arguments->operands.count != 2)
 		return error_set(err, ERROR_USAGE,
 				 "usage: mount.carrel SESSION DIR [-sfnv] [-o OPTIONS]");
-	strvec_add_all(&argv, carrel, "mount", NULL);
+	strvec_add_all(&argv, carrel, "mount", "--json", NULL);
 	for (size_t i = 0; i < arguments->options.count; i++)
 		TRY(apply_option(arguments->options.items[i], arguments->sloppy, &argv, err));
 	strvec_add(&argv, "--");
 	strvec_extend(&argv, &arguments->operands);
 	if (arguments->fake)
 		return 0;
-	status = run(&argv, false, err);
-	if (status != 0 || geteuid() != 0)
-		return status;
-	return write_note(arguments->operands.items[1], err);
+	TRY(run(&argv, err));
+	/* It is mounted, so this is no failure. */
+	if (geteuid() == 0 && register_mount(&arguments->operands, err) < 0)
+		print_error("umount will not wait for the work to be saved: ", err);
+	return 0;
 }
 
 /* Its daemon saves the work when it sees the mount go, but nobody waits for that. */
@@ -181,7 +217,7 @@ static int detach(const struct arguments *arguments, const char *dir, struct err
 
 	if (geteuid() != 0) {
 		strvec_add_all(&argv, "fusermount3", arguments->lazy ? "-uz" : "-u", dir, NULL);
-		return run(&argv, false, err);
+		return run(&argv, err);
 	}
 	if (umount2(dir, (arguments->lazy ? MNT_DETACH : 0) | (arguments->fake ? MNT_FORCE : 0)) <
 	    0)
@@ -191,28 +227,27 @@ static int detach(const struct arguments *arguments, const char *dir, struct err
 
 static int unmount_session(const struct arguments *arguments, const char *carrel, struct error *err)
 {
-	RELEASE(strvec) struct strvec probe = { 0 };
 	RELEASE(strvec) struct strvec argv = { 0 };
 	AUTO_FREE char *note = NULL;
 	const char *dir;
-	int status;
+	int result;
 
 	if (arguments->operands.count != 1)
 		return error_set(err, ERROR_USAGE, "usage: umount.fuse.carrel DIR [-flnrv]");
 	dir = arguments->operands.items[0];
 	note = note_path(dir);
 	apply_note(note);
-	strvec_add_all(&probe, carrel, "status", "--", dir, NULL);
-	strvec_add_all(&argv, carrel, "unmount", NULL);
+	strvec_add_all(&argv, carrel, "unmount", "--json", NULL);
 	if (arguments->fake)
 		strvec_add(&argv, "--force");
 	strvec_add_all(&argv, "--", dir, NULL);
-	/* The probe fails for a mount of another home, and for a dead one. */
-	status = arguments->lazy || run(&probe, true, err) != 0 ? detach(arguments, dir, err)
-								: run(&argv, false, err);
-	if (status == 0)
+	result = arguments->lazy ? 0 : run(&argv, err);
+	/* To this home, the mount of another is not mounted. */
+	if (arguments->lazy || (result < 0 && err->code == ERROR_NOT_MOUNTED))
+		result = detach(arguments, dir, err);
+	if (result == 0 || err->code == ERROR_UNSAVED)
 		unlink(note);
-	return status;
+	return result;
 }
 
 int main(int argc, char **argv)
@@ -220,17 +255,15 @@ int main(int argc, char **argv)
 	const char *name = program_invocation_short_name;
 	RELEASE(arguments) struct arguments arguments = { 0 };
 	AUTO_FREE char *carrel = process_sibling("carrel");
-	RELEASE(buf) struct buf message = { 0 };
-	struct error err = { .message = "cannot wait for carrel" };
+	struct error err;
 	int status = parse(argc, argv, &arguments, &err);
 
 	if (status == 0)
 		status = text_starts_with(name, "umount")
 				 ? unmount_session(&arguments, carrel, &err)
 				 : mount_session(&arguments, carrel, &err);
-	if (status >= 0)
-		return status == 0 ? 0 : STATUS_FAILED;
-	text_add_printable(&message, err.message);
-	(void)fprintf(stderr, "%s: %s\n", name, buf_string(&message));
+	if (status == 0)
+		return EXIT_SUCCESS;
+	print_error("", &err);
 	return err.code == ERROR_USAGE ? STATUS_USAGE : STATUS_FAILED;
 }

@@ -31,10 +31,13 @@ with_helpers() {
 	run --separate-stderr with_helpers 'mount -t carrel -o "$OPTIONS,hook=post-unmount=$PWD/hook" demo ws
 		findmnt -no FSTYPE ws
 		echo work >ws/modules/a
-		(cd ws; umount "$PWD" 2>&1 | grep -o busy | uniq)
-		umount ws
+		sleep 1000 <ws/modules/a &
+		until [ "$(cat /proc/$!/comm)" = sleep ]; do :; done
+		umount ws 2>&1 | grep -o sleep
+		kill $!; wait
+		umount "$PWD/ws"
 		cat saved; ls ws /run/carrel-mounts | grep -cv "^$\|:$" || true'
-	assert_output $'fuse.carrel\nbusy\n1\n0'
+	assert_output $'fuse.carrel\nsleep\n1\n0'
 	fresh_home
 	assert_equal "$(carrel diff demo --name-status)" $'A\ta'
 }
