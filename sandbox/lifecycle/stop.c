@@ -58,6 +58,14 @@ static int end_turn(const struct stop *stop, uint64_t number, struct error *err)
 	return 0;
 }
 
+/* A session also seems missing while its directory store is away, but then its work is here. */
+static bool was_deleted(const struct stop *stop)
+{
+	AUTO_FREE char *work = work_directory(stop->repo, stop->sandbox->session);
+
+	return access(work, F_OK) < 0;
+}
+
 static int save_work(const struct stop *stop, struct error *err)
 {
 	const struct sandbox *sandbox = stop->sandbox;
@@ -74,7 +82,7 @@ static int save_work(const struct stop *stop, struct error *err)
 		return 0;
 	result = session_load(stop->repo, sandbox->session, &session, err);
 	if (result < 0)
-		return err->code == ERROR_NOT_FOUND ? 0 : result;
+		return err->code == ERROR_NOT_FOUND && was_deleted(stop) ? 0 : result;
 	TRY(owns_turn(stop, &session->turn, &owned, err));
 	if (owned) {
 		result = end_turn(stop, session->turn.number, err);

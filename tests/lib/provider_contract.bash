@@ -142,7 +142,7 @@ contract_turns() {
 	assert_turn open
 	carrel turn end demo >/dev/null
 
-	run carrel sandbox start demo --json --note x --setup true --setup 'exit 9'
+	run --separate-stderr carrel sandbox start demo --json --note x --setup true --setup 'exit 9'
 	assert_error sandbox_failed "step 'setup': 'exit 9' exited with status 9"
 	assert_turn closed
 	nothing_is_left
