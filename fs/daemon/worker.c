@@ -347,6 +347,8 @@ int worker_main(const char *dir, uint64_t restarts)
 	sigset_t ending;
 
 	(void)prctl(PR_SET_NAME, "carrelfs");
+	/* malloc_trim shrinks only the first arena, and an idle worker should be small. */
+	(void)mallopt(M_ARENA_MAX, 1);
 	(void)mallopt(M_MMAP_THRESHOLD, MALLOC_MMAP_THRESHOLD);
 	(void)mallopt(M_TRIM_THRESHOLD, 4 * MALLOC_MMAP_THRESHOLD);
 	close(WORKER_FD_PROGRAM);

@@ -233,6 +233,7 @@ static bool apply_lineage(struct table *table, uint64_t next_number, struct deco
 	lineage->table_id = decode_u64(in);
 	lineage->captures = decode_varint(in);
 	decode_copy(in, lineage->base.bytes, HASH_SIZE);
+	lineage->local_key = decode_u64(in);
 	lineage->unsaved = decode_u8(in);
 	table->next_number = MAX(table->next_number, next_number);
 	return next_number <= NODE_NUMBER_MAX;

@@ -23,6 +23,7 @@ struct capture {
 	struct table *table;
 	uint64_t clock;
 	uint64_t frozen;
+	uint64_t local_key;
 	struct item root;
 };
 
@@ -81,6 +82,7 @@ int capture_take(struct table *table, struct access *access, const struct globs 
 	struct capture *capture = xcalloc(1, sizeof(*capture));
 	capture->table = table;
 	capture->clock = table->clock++;
+	capture->local_key = table->lineage.local_key;
 	capture->frozen = table->heap.frozen = heap_fence(&table->heap);
 	copy_item(&capture->root, table->root, local, &path);
 	*out = capture;
@@ -163,7 +165,8 @@ int capture_settle(struct capture *capture, const struct hash *id)
 
 	settle_item(capture, &capture->root, &change);
 	lineage.base = *id;
-	lineage.unsaved = table->root->changed > capture->clock;
+	lineage.unsaved =
+		table->root->changed > capture->clock || lineage.local_key != capture->local_key;
 	change_lineage(&change, &lineage);
 	return change_commit(&change, 0, JOURNAL_FREES_SPACE);
 }

@@ -177,6 +177,7 @@ void change_lineage(struct change *change, const struct lineage *lineage)
 	encode_u64(out, lineage->table_id);
 	encode_varint(out, lineage->captures);
 	buf_add(out, lineage->base.bytes, HASH_SIZE);
+	encode_u64(out, lineage->local_key);
 	encode_u8(out, lineage->unsaved);
 }
 

@@ -16,9 +16,10 @@
 struct lineage {
 	struct random_id session; /* the id in its record */
 	uint64_t table_id;
-	uint64_t captures; /* how many checkpoints it has set out to write */
-	struct hash base;  /* zero in a new table */
-	bool unsaved;	   /* it has changed since the base was taken */
+	uint64_t captures;  /* how many checkpoints it has set out to write */
+	struct hash base;   /* zero in a new table */
+	uint64_t local_key; /* stands for the --local patterns that `unsaved` is judged by */
+	bool unsaved;	    /* it has changed since the base was taken */
 };
 
 struct usage {

@@ -1,6 +1,7 @@
 #include "fs/work/desk.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "fs/table/graft.h"
 #include "fs/table/upkeep.h"
@@ -63,6 +64,31 @@ void desk_let_go(struct desk *desk)
 	change_defer(&change);
 }
 
+static uint64_t key_of(const struct strvec *patterns)
+{
+	RELEASE(buf) struct buf all = { 0 };
+
+	for (size_t i = 0; i < patterns->count; i++)
+		encode_bytes(&all, patterns->items[i], strlen(patterns->items[i]));
+
+	const struct hash hash = hash_of(buf_string(&all), all.size);
+	return decode_u64(&(struct decoder){ hash.bytes, HASH_SIZE, false });
+}
+
+/* With other --local patterns, what the last checkpoint left out may belong in the next. */
+static void note_local_patterns(struct table *table, const struct session *record)
+{
+	RELEASE(change) struct change change = { .table = table };
+	struct lineage lineage = table->lineage;
+
+	lineage.local_key = key_of(&record->settings.local);
+	if (lineage.local_key == table->lineage.local_key)
+		return;
+	lineage.unsaved |= table->root->changed > 0;
+	change_lineage(&change, &lineage);
+	change_defer(&change);
+}
+
 int desk_enforce(struct desk *desk, const struct session *record, struct error *err)
 {
 	RELEASE(policy) struct policy policy = { 0 };
@@ -75,6 +101,8 @@ int desk_enforce(struct desk *desk, const struct session *record, struct error *
 	if (record->revision < desk->revision)
 		return 0;
 	desk->revision = record->revision;
+	if (desk->modules.table)
+		note_local_patterns(desk->modules.table, record);
 	if (desk->fenced)
 		policy.closed = REFUSAL_LEASE_LOST;
 
@@ -270,10 +298,12 @@ static int open_table(struct desk *desk, enum table_mode mode, struct error *err
 	if (unlink(saved) < 0 && errno != ENOENT)
 		return error_errno(err, errno, "cannot remove %s", saved);
 	TRY(table_open(path, mode, desk->lock, &desk->modules.table, err));
-	if (mode == TABLE_RESUMED)
-		return 0;
-	TRY(discard_namesake(desk, path, err));
-	return catch_up(desk, err);
+	if (mode == TABLE_FRESH) {
+		TRY(discard_namesake(desk, path, err));
+		TRY(catch_up(desk, err));
+	}
+	note_local_patterns(desk->modules.table, desk->record);
+	return 0;
 }
 
 static int start(struct desk *desk, const struct desk_options *options, struct error *err)
@@ -331,7 +361,7 @@ static void close_table(struct desk *desk)
 
 		(void)error_errno(&err, result, "cannot tidy the work of session %s", desk->name);
 		log_warning(desk->repo->log, "%s", err.message);
-	} else if (!table->lineage.unsaved &&
+	} else if (!table->root->changed &&
 		   hash_equal(&table->lineage.base, &desk->record->head.id)) {
 		(void)mknod(saved, S_IFREG | 0600, 0);
 	}

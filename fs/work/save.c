@@ -40,9 +40,7 @@ static int take_step(void *context, struct access *access)
 	struct table *table = desk->modules.table;
 
 	saving->checkpoint.id = table->lineage.base;
-	/* Local paths keep the root marked. Only a checkpoint on request looks at them again. */
-	if (!table->root->changed ||
-	    (!table->lineage.unsaved && saving->checkpoint.cause != CHECKPOINT_MANUAL))
+	if (!table->lineage.unsaved)
 		return 0;
 	return capture_take(table, access, desk->local, &saving->capture);
 }

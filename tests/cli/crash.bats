@@ -21,7 +21,7 @@ kill_worker() {
 	kill_worker "$TEST_DIR/work/two"
 	echo after >&5
 	echo new >here
-	assert_equal "$(cat /dev/fd/5 | xargs)" "before after"
+	assert_equal "$(xargs </dev/fd/5)" "before after"
 	assert_equal "$(cat <&6) $(cat <&7)" "stored int main(void);"
 	assert_equal "$(echo *)" "file here"
 	assert_equal "$(mount_field worker_restarts "$TEST_DIR/work/two")" 1
@@ -173,7 +173,7 @@ kill_worker() {
 	mkfs.ext4 -q disk
 	mkdir before after
 	mount -o loop disk before
-	export CARREL_HOME=$PWD/before/home
+	ln -s work/before "$CARREL_HOME"
 	mount_demo
 	echo checkpointed >ws/modules/old
 	carrel checkpoint create demo
@@ -187,7 +187,7 @@ kill_worker() {
 
 	mount -o loop disk.at-power-loss after
 	echo 00000000-0000-0000-0000-000000000001 >boot_id
-	CARREL_HOME=$PWD/after/home unshare --mount sh -ec '
+	env CARREL_HOME="$PWD/after" unshare --mount sh -ec '
 		mount --bind boot_id /proc/sys/kernel/random/boot_id
 		carrel checkpoint create demo'
 	is_in_store safe synced
@@ -228,6 +228,7 @@ kill_worker() {
 	cp "$CARREL_BUILD"/bin/carrel{,fs} new
 	cp "$CARREL_BUILD/bin/carrel" broken
 	cp /bin/false broken/carrelfs
+	# shellcheck disable=SC2016
 	background bash -c 'for i in {1..2000}; do echo $i >>ws/modules/count || exit; done'
 	writer=$!
 

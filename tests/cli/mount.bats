@@ -6,7 +6,7 @@ load ../lib/daemon
 @test "a session is mounted, written, and found again from an empty home" {
 	mount_demo
 	assert_equal "$(findmnt -no FSTYPE,SOURCE ws)" "fuse.carrel demo"
-	assert_equal "$(LC_ALL=C ls ws | xargs)" "AGENTS.md CLAUDE.md attachments modules reference"
+	assert_equal "$(LC_ALL=C && cd ws && echo *)" "AGENTS.md CLAUDE.md attachments modules reference"
 	assert_file ws/reference/sdk/lib/main.h 'int main(void);'
 	assert_contains "$(<ws/reference/README.md)" sdk
 	cmp ws/AGENTS.md ws/CLAUDE.md
