@@ -173,7 +173,8 @@ kill_worker() {
 	mkfs.ext4 -q disk
 	mkdir before after
 	mount -o loop disk before
-	ln -s work/before "$CARREL_HOME"
+	mkdir -m 700 before/home
+	ln -s work/before/home "$CARREL_HOME"
 	mount_demo
 	echo checkpointed >ws/modules/old
 	carrel checkpoint create demo
@@ -187,7 +188,7 @@ kill_worker() {
 
 	mount -o loop disk.at-power-loss after
 	echo 00000000-0000-0000-0000-000000000001 >boot_id
-	env CARREL_HOME="$PWD/after" unshare --mount sh -ec '
+	env CARREL_HOME="$PWD/after/home" unshare --mount sh -ec '
 		mount --bind boot_id /proc/sys/kernel/random/boot_id
 		carrel checkpoint create demo'
 	is_in_store safe synced
