@@ -1,11 +1,10 @@
 #include "sandbox/hook_place.h"
 
 #include <limits.h>
-#include <mntent.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "sandbox/config/host_path.h"
 #include "store/util/file.h"
 #include "store/util/text.h"
 
@@ -18,21 +17,6 @@ static void add_resolved(struct strvec *places, const char *path)
 
 	if (real)
 		strvec_add(places, real);
-}
-
-static int add_workspaces(struct strvec *places, struct error *err)
-{
-	FILE *table = setmntent("/proc/self/mounts", "re");
-	char line[2 * PATH_MAX];
-	struct mntent entry;
-
-	if (!table)
-		return error_errno(err, errno, "cannot read /proc/self/mounts");
-	while (getmntent_r(table, &entry, line, sizeof(line)))
-		if (text_equal(entry.mnt_type, "fuse.carrel"))
-			strvec_add(places, entry.mnt_dir);
-	endmntent(table);
-	return 0;
 }
 
 static int check_outside(const struct strvec *places, const char *path, struct error *err)
@@ -101,7 +85,7 @@ int hook_place_check(const struct settings *settings, const char *path, struct e
 
 	add_resolved(&places, settings->home);
 	add_resolved(&places, settings->store);
-	TRY(add_workspaces(&places, err));
+	TRY(host_list_mounts(&places, err));
 	TRY(check_way(&places, path, err));
 	if (stat(path, &status) < 0)
 		return error_set(err, ERROR_HOOK, "%s", strerror(errno));
@@ -117,6 +101,6 @@ int hook_place_check_settings(const struct settings *settings, struct error *err
 	RELEASE(strvec) struct strvec places = { 0 };
 	AUTO_FREE char *path = path_absolute(settings->path);
 
-	TRY(add_workspaces(&places, err));
+	TRY(host_list_mounts(&places, err));
 	return check_way(&places, path, err);
 }

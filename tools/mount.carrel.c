@@ -152,8 +152,10 @@ static int write_note(const char *dir, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
 		const char *value = getenv(variables[i][1]);
 
-		if (value)
-			buf_printf(&note, "%s=%s%c", variables[i][1], value, '\0');
+		if (!value)
+			continue;
+		buf_printf(&note, "%s=%s", variables[i][1], value);
+		buf_add_char(&note, '\0');
 	}
 	TRY(dir_make(AT_FDCWD, NOTES_DIR, S_IRWXU, err));
 	return file_replace(AT_FDCWD, path, buf_string(&note), note.size, FILE_VOLATILE, err);

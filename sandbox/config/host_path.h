@@ -1,4 +1,4 @@
-/* Paths on the host, as flags and the settings file spell them. */
+/* Paths on the host: as flags and the settings file spell them, and where Carrel is mounted. */
 #pragma once
 
 #include "store/settings.h"
@@ -8,3 +8,6 @@
  * of the settings file if `from` is given, and else at the working directory. The caller frees it.
  */
 char *host_path(const struct settings *from, const char *path);
+
+/* Appends every mount point at which Carrel serves something, for any home. */
+int host_list_mounts(struct strvec *out, struct error *err);

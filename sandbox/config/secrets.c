@@ -31,12 +31,14 @@ int secrets_check_bind(const struct settings *settings, const char *source, stru
 	RELEASE(strvec) struct strvec paths = { 0 };
 
 	secrets_list_paths(settings, &paths);
+	TRY(host_list_mounts(&paths, err));
 	for (size_t i = 0; i < paths.count; i++)
 		if (path_is_within(paths.items[i], source) ||
 		    path_is_within(source, paths.items[i]))
 			return error_set(err, ERROR_INVALID,
 					 "binding %s would let the sandbox into %s; bind something "
-					 "apart from the home, the store, settings and credentials",
+					 "apart from the home, the store, mounts, settings and "
+					 "credentials",
 					 source, paths.items[i]);
 	return 0;
 }

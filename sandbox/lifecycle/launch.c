@@ -57,14 +57,10 @@ int launch_check_binds(const struct settings *settings, const struct sandbox_con
 	return add_ro_binds(settings, config, &binds, err);
 }
 
-static int add_references(struct repo *repo, struct launch *launch, const struct inputs *inputs,
-			  struct shared_reader *reader, struct error *err)
+static void add_references(struct launch *launch, const struct inputs *inputs,
+			   const struct shared_reader *reader)
 {
-	if (!inputs || inputs->reference_count == 0)
-		return 0;
-	if (!reader->dir)
-		TRY(shared_reader_acquire(repo, launch->engine_is_root, reader, err));
-	for (size_t i = 0; i < inputs->reference_count; i++) {
+	for (size_t i = 0; inputs && i < inputs->reference_count; i++) {
 		const struct reference *reference = &inputs->references[i];
 		AUTO_FREE char *source =
 			xasprintf("%s/%s", reader->dir, hash_hex(&reference->summary.id).text);
@@ -73,7 +69,6 @@ static int add_references(struct repo *repo, struct launch *launch, const struct
 
 		binds_add(&launch->binds, source, target, false);
 	}
-	return 0;
 }
 
 static void build_env(const struct sandbox *sandbox, const struct provider *provider,
@@ -187,7 +182,7 @@ int launch_init(struct repo *repo, struct sandbox *sandbox, const struct provide
 
 	TRY(dir_make(AT_FDCWD, home, S_IRWXU, err));
 	binds_add(&launch.binds, sandbox->mount_dir, INSIDE_WORKSPACE, true);
-	TRY(add_references(repo, &launch, references, &holds->reader, err));
+	add_references(&launch, references, &holds->reader);
 	binds_add(&launch.binds, home, INSIDE_HOME, true);
 	binds_add(&launch.binds, share, INSIDE_SHARE, false);
 	TRY(add_ro_binds(repo->settings, &sandbox->config, &launch.binds, err));

@@ -19,7 +19,7 @@ int launch_check_binds(const struct settings *settings, const struct sandbox_con
 		       struct error *err);
 
 /*
- * Starts init, with each of `references` (which may be NULL) bound from the shared reader. Sets
+ * Starts init, with each of `references` (which may be NULL) bound from `holds->reader`. Sets
  * `sandbox->init` and the lifeline.
  */
 int launch_init(struct repo *repo, struct sandbox *sandbox, const struct provider *provider,

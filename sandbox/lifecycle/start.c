@@ -96,20 +96,35 @@ static int end_init(struct start *start, struct error *err)
 	return start->provider->release ? start->provider->release(start->sandbox, err) : 0;
 }
 
+/* The binds only add speed, so a sandbox can do without them. */
+static bool acquire_reader(struct start *start)
+{
+	struct error err;
+
+	if (!start->provider->isolates || !start->sandbox->config.shared_reader ||
+	    session_inputs(start->session)->reference_count == 0)
+		return false;
+	if (shared_reader_acquire(start->repo, start->engine_is_root, &start->holds.reader, &err) ==
+	    0)
+		return true;
+	strvec_printf(&start->report->warnings, "references are read without the shared reader: %s",
+		      err.message);
+	return false;
+}
+
 /*
  * The daemon detaches a bind when its reference moves, but only one that exists by then. The record
  * changes before the daemon acts, so binds that still match it once they are in place are safe.
  */
 static int launch_sandbox(struct start *start, struct error *err)
 {
-	const bool may_bind = start->provider->isolates && start->sandbox->config.shared_reader;
+	const bool may_bind = acquire_reader(start);
 
 	start->sandbox->launched = true;
 	for (unsigned attempt = 0;; attempt++) {
 		AUTO(session) struct session *chosen = NULL;
 		const struct inputs *inputs = session_inputs(start->session);
-		const bool binds =
-			may_bind && inputs->reference_count > 0 && attempt < BIND_ATTEMPTS;
+		const bool binds = may_bind && attempt < BIND_ATTEMPTS;
 		const int result = launch_init(start->repo, start->sandbox, start->provider,
 					       start->engine_is_root, binds ? inputs : NULL,
 					       &start->holds, err);

@@ -26,7 +26,7 @@ with_helpers() {
 }
 
 @test "mount -t carrel mounts, and umount returns with the work saved" {
-	printf '#!/bin/sh\nin use by 0.3; echo "$CARREL_SAVED" >%q\n' "$PWD/saved" >hook
+	printf '#!/bin/sh\nsleep 0.3; echo "$CARREL_SAVED" >%q\n' "$PWD/saved" >hook
 	chmod +x hook
 	run --separate-stderr with_helpers 'mount -t carrel -o "$OPTIONS,hook=post-unmount=$PWD/hook" demo ws
 		findmnt -no FSTYPE ws
@@ -34,7 +34,7 @@ with_helpers() {
 		umount ws 2>&1 <ws/modules/a | grep -o "in use by"
 		umount "$PWD/ws"
 		cat saved; ls ws /run/carrel-mounts | grep -cv "^$\|:$" || true'
-	assert_output $'fuse.carrel\nsleep\n1\n0'
+	assert_output $'fuse.carrel\nin use by\n1\n0'
 	fresh_home
 	assert_equal "$(carrel diff demo --name-status)" $'A\ta'
 }

@@ -171,10 +171,11 @@ record() {
 	run ! grep -rlD skip --exclude-dir=workspace --exclude-dir=mounts 's3cre[t]-' "$CARREL_HOME" "$CARREL_STORE"
 }
 
-@test "binds that would show the home, the store or credentials are refused" {
+@test "binds that would show the home, the store, a mount or credentials are refused" {
 	mkdir "$HOME/.aws"
 	ln -s "$CARREL_STORE" link
-	for path in / "$CARREL_HOME/stores" link "$HOME"; do
+	carrel mount demo ws
+	for path in / "$CARREL_HOME/stores" link "$HOME" .; do
 		run carrel run demo --json --ro-bind "$path:/mnt" -- true
 		assert_error invalid 'would let the sandbox into'
 	done
@@ -269,4 +270,27 @@ record() {
 		assert_turn closed
 		nothing_is_left
 	done
+}
+
+@test "a reference that moves while it is being bound is bound again" {
+	echo two >sdk/version
+	carrel snapshot create newer sdk >/dev/null
+	mkdir bin
+	make_script bin/bwrap "carrel session set demo --reference sdk=newer; exec $(command -v bwrap) \"\$@\""
+	PATH=$PWD/bin:$PATH start
+	assert_equal "$(inside 'cat reference/sdk/version; stat -c %d modules reference/sdk | uniq | wc -l')" $'two\n2'
+}
+
+@test "the shared reader shows only the sandbox's snapshots, and can be done without" {
+	mkdir other
+	echo private >other/file
+	carrel snapshot create other other >/dev/null
+	carrel session create second --reference other >/dev/null
+	carrel sandbox start second --setup 'cat reference/other/file' 3>&-
+	assert_equal "$(carrel run demo -- ls reference/sdk/..)" $'README.md\nsdk'
+
+	mkdir -p shared/carrel
+	XDG_RUNTIME_DIR=$PWD/shared run --separate-stderr carrel run demo -- cat reference/sdk/version
+	assert_output one
+	assert_contains "$stderr" 'without the shared reader'
 }

@@ -109,7 +109,7 @@ sshd_settled() {
 	grep -qs 'Server listening\|Cannot bind' "$SSH_DIR/log"
 }
 
-# Starts an sshd on loopback, whose Carrel has the home $TEST_DIR/home-remote, and selects it.
+# use_ssh [NAME=VALUE]...: starts and selects an sshd on loopback, with the home $TEST_DIR/home-remote.
 use_ssh() {
 	local port
 	SSH_DIR=$TEST_DIR/ssh
@@ -123,7 +123,7 @@ use_ssh() {
 		AuthorizedKeysFile $SSH_DIR/user.pub
 		StrictModes no
 		PidFile none
-		SetEnv HOME=$SSH_DIR CARREL_HOME=$TEST_DIR/home-remote XDG_RUNTIME_DIR=$XDG_RUNTIME_DIR CARREL_READER_LINGER=200ms ASAN_OPTIONS=$ASAN_OPTIONS UBSAN_OPTIONS=$UBSAN_OPTIONS TSAN_OPTIONS=$TSAN_OPTIONS
+		SetEnv $* HOME=$SSH_DIR CARREL_HOME=$TEST_DIR/home-remote XDG_RUNTIME_DIR=$XDG_RUNTIME_DIR CARREL_READER_LINGER=200ms ASAN_OPTIONS=$ASAN_OPTIONS UBSAN_OPTIONS=$UBSAN_OPTIONS TSAN_OPTIONS=$TSAN_OPTIONS
 	END
 	for _ in {1..10}; do
 		port=$((20000 + RANDOM % 10000))
