@@ -97,33 +97,36 @@ sample_idleness() {
 		"$(calculate "($(cpu_ms "${daemons[@]}") - $before) / $#")" ms
 }
 
+# Prints which inode a path is, and how many of its pages are in memory.
+# shellcheck disable=SC2016
+readonly RESIDENCE=(bash -ec 'echo "$(stat -c %d:%i "$0") $(fincore -nro PAGES "$0")"')
+
 row_crowd() {
-	local count sandboxes=() cached='' size
+	local count sandboxes=() file twice copies
 	use_snapshot small
-	size=$(du --summarize --bytes "$SCRATCH/trees/small/" | cut -f 1)
+	file=reference/tree/$(middle_file small)
 	search "$SCRATCH/trees/small" | sort >expected
 	relay zero
-	for ((count = 0; count < CROWD; count++)); do
+	for ((count = 0; count < (CROWD + SHRINK - 1) / SHRINK; count++)); do
 		new_session --reference tree
 		mount_session "ws-$count"
 		SANDBOX=$(carrel sandbox start "$SESSION" --provider bwrap)
 		sandboxes+=("$SANDBOX")
 		carrel sandbox exec "$SANDBOX" --cwd /workspace/reference/tree -- "${SEARCH[@]}" |
 			sort | cmp - expected
-		carrel sandbox exec "$SANDBOX" -- stat -c %d:%i reference/tree >>inodes
-		cached=${cached:-$(megabytes Cached /proc/meminfo)}
+		carrel sandbox exec "$SANDBOX" -- "${RESIDENCE[@]}" "$file" >>residence
+		"${RESIDENCE[@]}" "ws-$count/$file" >>residence
 	done
-	sample "bytes of packs fetched twice" "$(refetched_bytes)" B
-	sample "copies of the tree that sandboxes see" "$(sort -u inodes | wc -l)" ""
-	sample "page cache added after the first, in trees" \
-		"$(calculate "($(megabytes Cached /proc/meminfo) - $cached) * 1e6 / $size")" ""
+	twice=$(refetched_bytes)
+	sample "bytes of packs fetched twice" "$twice" B
+	copies=$(awk '$2 > 0 { print $1 }' residence | sort -u | grep -c .)
+	sample "copies of a file in the page cache" "$copies" ""
 	sample_idleness ws-*
 	for SANDBOX in "${sandboxes[@]}"; do
 		quietly carrel sandbox stop "$SANDBOX"
 	done
 	target "bytes of packs fetched twice" 0
-	target "copies of the tree that sandboxes see" 1
-	target "page cache added after the first, in trees" 1
+	target "copies of a file in the page cache" 1
 	target "PSS of an idle session" 10
 	target "CPU of a session in $IDLE_SECONDS idle seconds" 1
 }
