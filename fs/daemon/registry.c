@@ -197,7 +197,11 @@ bool registry_is_stopping(const struct mount_record *record)
 
 void registry_set_stopping(const struct mount_record *record)
 {
-	(void)fchmodat(record->dir, MOUNT_RESULT, 0700, 0);
+	AUTO_CLOSE int fd = openat(record->dir, MOUNT_RESULT, O_RDONLY | O_CLOEXEC);
+
+	/* A record that is gone counts as stopping already. */
+	if (fd >= 0 && fchmod(fd, 0700) < 0)
+		return;
 }
 
 cJSON *result_read(int fd)
