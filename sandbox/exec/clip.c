@@ -5,82 +5,82 @@
 
 #include "store/util/text.h"
 
-#define REPLACEMENT "\xef\xbf\xbd"
 #define CHARACTER_SIZE_MAX 4
+
+/* U+FFFD. */
+static const uint8_t replacement[] = { 0xef, 0xbf, 0xbd };
 
 void clip_release(struct clip *clip)
 {
-	buf_release(&clip->head);
-	buf_release(&clip->tail);
+	buf_release(&clip->text);
 	buf_release(&clip->pending);
 	*clip = (struct clip){ 0 };
 }
 
-static void keep_last_bytes(struct buf *text, size_t from)
+static void remove_bytes(struct buf *text, size_t at, size_t count)
 {
-	if (from == 0)
+	if (count == 0)
 		return;
-	memmove(text->data, text->data + from, text->size - from);
-	buf_resize(text, text->size - from);
+	memmove(text->data + at, text->data + at + count, text->size - at - count);
+	buf_resize(text, text->size - count);
 }
 
-/* The size of the first `count` characters of valid text. */
-static size_t prefix_size(const char *text, uint64_t count)
+static bool is_continuation(char c)
+{
+	return (c & 0xc0) == 0x80;
+}
+
+/* The sizes of the first and of the last `keep` characters, of which there are enough. */
+static size_t head_size(const struct clip *clip)
 {
 	size_t size = 0;
 
-	for (; count > 0; count--)
-		for (size++; (text[size] & 0xc0) == 0x80;)
+	for (uint64_t i = 0; i < clip->keep; i++)
+		for (size++; is_continuation(clip->text.data[size]);)
 			size++;
 	return size;
 }
 
-/* Takes in `count` characters of valid text. */
-static void add_run(struct clip *clip, const char *text, size_t size, uint64_t count)
+static size_t tail_size(const struct clip *clip)
 {
-	size_t head_size = 0;
+	size_t size = 0;
 
-	for (uint64_t i = 0; i < count && clip->length + i < clip->keep; i++)
-		head_size += utf8_next(text + head_size, size - head_size, NULL);
-	buf_add(&clip->head, text, head_size);
-	buf_add(&clip->tail, text + head_size, size - head_size);
-	clip->length += count;
+	for (uint64_t i = 0; i < clip->keep; i++)
+		for (size++; is_continuation(clip->text.data[clip->text.size - size]);)
+			size++;
+	return size;
 }
 
 /* Decodes the pending bytes, but for the last `spare`. */
 static void decode(struct clip *clip, size_t spare)
 {
-	const char *text = buf_string(&clip->pending);
+	const char *in = buf_string(&clip->pending);
 	const size_t size = clip->pending.size;
-	size_t start = 0;
+	char *out = buf_reserve(&clip->text, size * sizeof(replacement) + 1);
 	size_t at = 0;
-	uint64_t count = 0;
 
-	while (at + spare < size) {
-		const size_t length = (uint8_t)text[at] < 0x80
-					      ? text[at] != '\0'
-					      : utf8_next(text + at, size - at, NULL);
+	for (; at + spare < size; clip->length++) {
+		const size_t length = (uint8_t)in[at] < 0x80 ? in[at] != '\0'
+							     : utf8_next(in + at, size - at, NULL);
 
-		if (length > 0) {
-			at += length;
-			count++;
-			continue;
-		}
-		add_run(clip, text + start, at - start, count);
-		add_run(clip, REPLACEMENT, strlen(REPLACEMENT), 1);
-		start = ++at;
-		count = 0;
+		if (length == 1)
+			*out++ = in[at];
+		else if (length > 1)
+			out = mempcpy(out, in + at, length);
+		else
+			out = mempcpy(out, replacement, sizeof(replacement));
+		at += MAX(length, 1);
 	}
-	add_run(clip, text + start, at - start, count);
-	keep_last_bytes(&clip->pending, at);
+	buf_resize(&clip->text, (size_t)(out - clip->text.data));
+	remove_bytes(&clip->pending, 0, at);
 }
 
 static void drop_middle(struct clip *clip)
 {
-	const uint64_t excess = clip->length - clip->omitted - 2 * clip->keep;
+	const size_t head = head_size(clip);
 
-	keep_last_bytes(&clip->tail, prefix_size(clip->tail.data, excess));
-	clip->omitted += excess;
+	remove_bytes(&clip->text, head, clip->text.size - head - tail_size(clip));
+	clip->omitted = clip->length - 2 * clip->keep;
 }
 
 void clip_add(struct clip *clip, const char *data, size_t size)
@@ -94,10 +94,13 @@ void clip_add(struct clip *clip, const char *data, size_t size)
 
 char *clip_finish(struct clip *clip)
 {
+	size_t head;
+
 	decode(clip, 0);
 	if (clip->length <= clip->limit)
-		return xasprintf("%s%s", buf_string(&clip->head), buf_string(&clip->tail));
+		return xstrdup(clip->text.data);
 	drop_middle(clip);
-	return xasprintf("%s\n[%" PRIu64 " characters omitted]\n%s", buf_string(&clip->head),
-			 clip->omitted, buf_string(&clip->tail));
+	head = head_size(clip);
+	return xasprintf("%.*s\n[%" PRIu64 " characters omitted]\n%s", (int)head, clip->text.data,
+			 clip->omitted, clip->text.data + head);
 }

@@ -12,9 +12,8 @@ struct clip {
 	uint64_t keep;	/* of each end of a longer one; at most half the limit */
 
 	uint64_t length;
-	uint64_t omitted; /* between `head` and `tail` */
-	struct buf head;
-	struct buf tail;
+	uint64_t omitted; /* after the first `keep` of `text` */
+	struct buf text;
 	struct buf pending; /* the last bytes, which may be the start of a character */
 };
 

@@ -16,7 +16,7 @@ static char *clip_in_pieces(const uint8_t *data, size_t size, size_t piece)
 		clip_add(&clip, (const char *)data + at, MIN(piece, size - at));
 	text = clip_finish(&clip);
 	assert((clip.omitted > 0) == (clip.length > clip.limit));
-	assert(clip.head.size + clip.tail.size <= 4 * clip.limit);
+	assert(clip.text.size <= 4 * clip.limit);
 	return text;
 }
 

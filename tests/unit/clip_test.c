@@ -47,7 +47,7 @@ static void memory_does_not_grow(void **state)
 	memset(block, 'x', sizeof(block));
 	for (unsigned i = 0; i < 4096; i++)
 		clip_add(&clip, block, sizeof(block));
-	assert_true(clip.head.capacity + clip.tail.capacity + clip.pending.capacity < 128 * KIB);
+	assert_true(clip.text.capacity + clip.pending.capacity < 128 * KIB);
 	free(clip_finish(&clip));
 	assert_int_equal(clip.omitted, 16 * MIB - 5000);
 }
