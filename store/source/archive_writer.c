@@ -108,10 +108,14 @@ static void fill_header(const struct archive_writer *writer, const struct source
 	const struct libarchive *lib = &writer->lib;
 	struct archive_entry *header = lib->archive_entry_clear(writer->header);
 	struct xattr xattr;
+	time_t seconds = entry->mtime.tv_sec;
 
+	/* Zip has 32 bits for it, and would wrap around. */
+	if (writer->format == ARCHIVE_AS_ZIP)
+		seconds = MIN(MAX(seconds, 0), (time_t)UINT32_MAX);
 	lib->archive_entry_copy_pathname(header, entry->path);
 	lib->archive_entry_set_mode(header, entry->mode);
-	lib->archive_entry_set_mtime(header, entry->mtime.tv_sec, entry->mtime.tv_nsec);
+	lib->archive_entry_set_mtime(header, seconds, entry->mtime.tv_nsec);
 	lib->archive_entry_set_size(header, entry->hard_link ? 0 : (la_int64_t)entry->size);
 	if (entry->hard_link) {
 		lib->archive_entry_copy_hardlink(header, entry->hard_link);

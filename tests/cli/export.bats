@@ -34,6 +34,14 @@ LINKS=(--symlinks contained --symlink-prefix /usr)
 		<(dump "$(modules_id copy)" | cut -f1,2)
 }
 
+@test "a time that zip cannot hold becomes the nearest that it can" {
+	put src/old
+	touch -d @-1000 src/old
+	carrel session create demo --modules src
+	carrel export demo - --format zip | carrel snapshot create s -
+	assert_equal "$(field s old 3)" 0.000000000
+}
+
 @test "the same state gives the same bytes, at any time, in any zone and locale" {
 	rich_tree src
 	carrel session create demo --modules src "${LINKS[@]}"
