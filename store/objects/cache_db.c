@@ -366,6 +366,9 @@ static int make_room(struct cache_db *db, uint64_t incoming)
 		SQL_TRY(code);
 		SQL_TRY(change(db, SQL_EMPTY_BATCH, INTEGERS(oldest)));
 		SQL_TRY(change(db, SQL_DROP_BATCH, INTEGERS(oldest)));
+		/* A damaged index would name the same batch for ever. */
+		if (sqlite3_changes(db->handle) == 0)
+			return SQLITE_CORRUPT;
 	}
 	if ((uint64_t)file_bytes <= db->file->limit)
 		return SQLITE_OK;

@@ -11,6 +11,7 @@
 /* Chunks up to this share the pack of the trees, which saves a small snapshot one request. */
 #define RIDING_CHUNKS_MAX (256 * KIB)
 #define UPLOAD_THREADS 6
+#define SPARE_BUFFERS_MAX 2
 /* Of packs that are on their way, before compression. */
 #define PENDING_BYTES_MAX (32 * MIB)
 /* What a record costs in tables on its way, which bounds the number of tiny ones in a pack. */
@@ -39,6 +40,8 @@ struct packer {
 
 	pthread_mutex_t lock; /* of the rest */
 	pthread_cond_t progress;
+	struct buf spares[SPARE_BUFFERS_MAX];
+	size_t spare_count;
 	uint64_t pending_bytes;
 	uint64_t stored_bytes;
 	struct location *locations;
@@ -91,6 +94,8 @@ void packer_free(struct packer *packer)
 	pool_free(packer->pool);
 	for (size_t kind = 0; kind < PACK_KINDS; kind++)
 		buf_release(&packer->drafts[kind].records);
+	while (packer->spare_count)
+		buf_release(&packer->spares[--packer->spare_count]);
 	pthread_cond_destroy(&packer->progress);
 	pthread_mutex_destroy(&packer->lock);
 	free(packer->locations);
@@ -113,21 +118,37 @@ static void note_stored(struct packer *packer, const struct pack_id *id, const s
 		};
 }
 
+/* Touching fresh memory is slow, so the next pack of chunks is gathered in this one's buffer. */
+static void recycle(struct upload *upload)
+{
+	struct packer *packer = upload->packer;
+	LOCK_SCOPE(&packer->lock);
+
+	if (upload->id.kind == PACK_CHUNKS && packer->spare_count < SPARE_BUFFERS_MAX) {
+		buf_resize(&upload->records, 0);
+		packer->spares[packer->spare_count++] = upload->records;
+		upload->records = (struct buf){ 0 };
+	}
+	buf_release(&upload->records);
+}
+
 static int store_pack(struct upload *upload, struct error *err)
 {
 	struct objects *objects = upload->packer->objects;
 	const struct pack_key key = pack_key(&upload->id);
 	const struct buf *records = &upload->records;
-	RELEASE(buf) struct buf pack = { 0 };
+	RELEASE(buf)
+	struct buf pack = cache_buffer(objects->cache,
+				       MIN(PACK_HEADER_SIZE + records->size, CHUNK_PACK_SIZE));
 	struct record record;
 
 	TRY(get_failure(upload->packer, err));
-	buf_reserve(&pack, PACK_HEADER_SIZE + records->size);
+
 	buf_add(&pack, PACK_MAGIC, PACK_HEADER_SIZE);
 	for (size_t at = 0; record_parse(records->data + at, records->size - at, &record);
 	     at += record.length)
 		record_add_compressed(objects->codec, &pack, &record);
-	buf_release(&upload->records);
+	recycle(upload);
 
 	const struct backend_put put = { .key = key.text, .data = pack.data, .size = pack.size };
 
@@ -178,6 +199,8 @@ static int send_draft(struct packer *packer, enum pack_kind kind, struct error *
 	       packer->pending_bytes + upload->records.size > PENDING_BYTES_MAX)
 		pthread_cond_wait(&packer->progress, &packer->lock);
 	packer->pending_bytes += upload->records.size;
+	if (kind == PACK_CHUNKS && packer->spare_count)
+		draft->records = packer->spares[--packer->spare_count];
 	pool_submit(packer->pool, run_upload, upload);
 	return 0;
 }

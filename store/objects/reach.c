@@ -94,7 +94,7 @@ static int reach_page(struct reach *reach, const struct subtree *claim,
 		result = tree_page_load_child(reach->reading, parent, item, &page, err);
 	else
 		result = tree_page_load_top(reach->reading, claim, &page, err);
-	if (result < 0)
+	if (!page.table)
 		return pass_damage(reach, result, &claim->root, REACH_DIRECTORY);
 	reach->depth++;
 	for (size_t i = 0; result == 0 && i < page.table->count; i++) {

@@ -22,6 +22,11 @@ struct writer {
 	bool store_failed;
 };
 
+struct lineage {
+	struct writer *writer;
+	const struct id_list *ids;
+};
+
 struct commit {
 	struct writer *writer;
 	struct hash id;
@@ -42,6 +47,16 @@ static int guard_upload(void *claim, struct error *err)
 	return claim_assert(claim, err);
 }
 
+/* A damaged snapshot must not keep others from being written. */
+static int load_parent(void *context, size_t number, struct error *err)
+{
+	const struct lineage *lineage = context;
+	const int result = locator_load(lineage->writer->repo, &lineage->ids->items[number],
+					&lineage->writer->parents[number], err);
+
+	return result == -ENOENT || result == -EBADMSG ? 0 : result;
+}
+
 /* The claim comes first: gc deletes no pack while a writer may hold a locator that leads to it. */
 static int load_parents(struct writer *writer, const struct id_list *ids, struct error *err)
 {
@@ -50,7 +65,10 @@ static int load_parents(struct writer *writer, const struct id_list *ids, struct
 	if (!ids->count)
 		return 0;
 	TRY(claim_assert(writer->claim, err));
-	TRY(locator_load_many(writer->repo, ids->items, ids->count, writer->parents, err));
+
+	const int result = parallel_for(ids->count, PARALLEL_REQUESTS, load_parent,
+					&(struct lineage){ writer, ids }, err);
+
 	for (size_t i = 0; i < ids->count; i++) {
 		struct locator *parent = TAKE(writer->parents[i]);
 
@@ -61,7 +79,7 @@ static int load_parents(struct writer *writer, const struct id_list *ids, struct
 		}
 	}
 	writer->lacks_parent = writer->parent_ids.count < ids->count;
-	return 0;
+	return result;
 }
 
 int writer_new(struct repo *repo, const struct hash *parents, size_t parent_count,
@@ -130,7 +148,8 @@ int writer_require(struct writer *writer, const struct hash *hash, struct error 
 		TRY(is_stored(writer, hash, &found, err));
 	if (!found)
 		return error_set(err, ERROR_CORRUPT,
-				 "its content belongs to a snapshot that the store no longer has");
+				 "its content belongs to a snapshot that is missing or damaged in "
+				 "the store; run `carrel fsck`");
 	return 0;
 }
 

@@ -20,7 +20,7 @@ struct writer_stats {
 
 /*
  * Objects that one of `parents` has are not uploaded again, and the new trees may refer to them.
- * A parent that the store no longer has is passed over.
+ * A parent whose locator is missing or damaged is passed over.
  */
 int writer_new(struct repo *repo, const struct hash *parents, size_t parent_count,
 	       struct writer **out, struct error *err);

@@ -94,3 +94,10 @@ setup() {
 	run carrel cache warm sdk --json
 	assert_json '.fetched_bytes > 40000 and .fetched_bytes < 60000'
 }
+
+@test "a damaged locator stops no writer, and the same source mends it" {
+	truncate -s -1 "$CARREL_STORE/locators/$ID"
+	carrel snapshot create part src/b
+	carrel snapshot create sdk src
+	assert_readable sdk
+}
