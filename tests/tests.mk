@@ -93,7 +93,7 @@ lint-shell:
 
 # Style notes count too, but for those that depend on the machine's own manual and clock.
 lint-man:
-	@$(if $(MAN_FILES),! mandoc -Tlint $(MAN_FILES) 2>&1 | \
+	@$(if $(MAN_FILES),! stdbuf -oL mandoc -Tlint $(MAN_FILES) 2>&1 | \
 		grep -v -e 'referenced manual not found' -e 'outdated mandoc.db' -e 'date in the future')
 
 lint-includes:
