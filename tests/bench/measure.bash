@@ -48,11 +48,6 @@ in_turn() {
 	done
 }
 
-# quietly COMMAND...: shows what it printed only if it fails.
-quietly() {
-	"$@" &>"$SCRATCH/printed" || { cat "$SCRATCH/printed" >&2 && return 1; }
-}
-
 # worker_of DIR
 worker_of() {
 	carrel status --json "$1" | jq -e .worker_pid

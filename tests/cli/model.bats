@@ -1,8 +1,17 @@
 # Random operations on modules/ and on a plain directory. tests/soak/ runs the same for longer.
 
 load ../lib/common
+load ../lib/s3
 
 SOAK=$ROOT/tests/soak
+
+setup_file() {
+	s3_setup_file
+}
+
+teardown_file() {
+	s3_teardown_file
+}
 
 @test "random operations on a tree agree with a plain directory, through remounts" {
 	"$SOAK/model" tree 12000 1 1000
@@ -31,6 +40,15 @@ SOAK=$ROOT/tests/soak
 @test "the file model sees nothing of workers that are killed at random" {
 	run -0 "$SOAK/kills" file 15 1
 	[[ ${lines[-1]} == "15 kills, 0 errors, 0 lost changes" ]]
+}
+
+# bats test_tags=concurrent
+@test "the tree model sees nothing of kills while requests wait for S3" {
+	s3_setup
+	relay delay 5
+	CARREL_TEST_STORE=$CARREL_STORE run -0 "$SOAK/kills" tree 60 2
+	[[ ${lines[-1]} == "60 kills, 0 errors, 0 lost changes" ]]
+	(($(relay_count requests) > 0))
 }
 
 # bats test_tags=concurrent

@@ -12,6 +12,11 @@ die() {
 	exit 1
 }
 
+# quietly COMMAND...: shows what it printed only if it fails.
+quietly() {
+	"$@" &>"$SCRATCH/printed" || { cat "$SCRATCH/printed" >&2 && return 1; }
+}
+
 scratch_leave() {
 	cd /
 	unmount_under "$SCRATCH"
@@ -19,12 +24,14 @@ scratch_leave() {
 	rm -rf --one-file-system "$SCRATCH"
 }
 
-# Makes the directory, in TMPDIR, and goes there.
+# Makes the directory, in TMPDIR, and goes there. CARREL_TEST_STORE names an empty store to use.
 scratch_enter() {
 	SCRATCH=$(realpath "$(mktemp -d --tmpdir carrel.XXXXXX)")
 	trap scratch_leave EXIT
 	trap 'exit 130' INT TERM
 	cd "$SCRATCH" || exit
-	unset "${!AWS_@}" CARREL_CACHE_SIZE CARREL_CONFIG
-	export CARREL_HOME=$SCRATCH/home CARREL_STORE=$SCRATCH/store XDG_CONFIG_HOME=$SCRATCH/config
+	[[ -n ${CARREL_TEST_STORE:-} ]] || unset "${!AWS_@}"
+	unset CARREL_CACHE_SIZE CARREL_CONFIG
+	export CARREL_HOME=$SCRATCH/home XDG_CONFIG_HOME=$SCRATCH/config
+	export CARREL_STORE=${CARREL_TEST_STORE:-$SCRATCH/store}
 }
