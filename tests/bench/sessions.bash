@@ -72,12 +72,12 @@ refetched_bytes() {
 		END { if (NR == 0) exit 1; print twice + 0 }'
 }
 
-# cpu_ms PID...
+# cpu_ms PID...: from stat, which unlike schedstat still counts the threads that have ended.
 cpu_ms() {
 	local pid
 	for pid; do
-		cat "/proc/$pid"/task/*/schedstat
-	done | awk '{ sum += $1 } END { printf "%.3f", sum / 1e6 }'
+		cat "/proc/$pid/stat"
+	done | awk -v hertz="$(getconf CLK_TCK)" '{ sum += $14 + $15 } END { print sum * 1000 / hertz }'
 }
 
 # sample_idleness DIR...
