@@ -12,8 +12,9 @@
 #include "store/util/text.h"
 #include "store/util/unnamed.h"
 
-/* Copies under way at once. A large one holds 64 MiB of parts. */
-#define COPY_THREADS 4
+/* Copies under way at once. Small ones mostly wait, and a large one holds 64 MiB of parts. */
+#define SMALL_COPY_THREADS 16
+#define LARGE_COPY_THREADS 2
 /* A larger file passes through the home, a block of this size at a time. */
 #define BLOCK_SIZE (4 * MIB)
 
@@ -260,7 +261,8 @@ static int prepare_files(struct batch *batch, const struct strvec *paths, struct
 			 struct error *err)
 {
 	AUTO_FREE struct file *files = xcalloc(paths->count, sizeof(*files));
-	AUTO(pool) struct pool *pool = pool_new(COPY_THREADS);
+	AUTO(pool) struct pool *small = pool_new(SMALL_COPY_THREADS);
+	AUTO(pool) struct pool *large = pool_new(LARGE_COPY_THREADS);
 	const size_t first = out->count;
 
 	for (size_t i = 0; i < paths->count; i++)
@@ -271,8 +273,10 @@ static int prepare_files(struct batch *batch, const struct strvec *paths, struct
 		TRY(find_file(&files[i], err));
 	}
 	for (size_t i = 0; i < paths->count; i++)
-		pool_submit(pool, copy_file, &files[i]);
-	pool_drain(pool);
+		pool_submit(files[i].content.size <= BLOCK_SIZE ? small : large, copy_file,
+			    &files[i]);
+	pool_drain(small);
+	pool_drain(large);
 	if (batch->result)
 		*err = batch->error;
 	return batch->result;

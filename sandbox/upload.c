@@ -40,7 +40,7 @@ static int fetch(struct repo *repo, const struct transfer *upload, uint64_t limi
 	if (limit && upload->size > limit)
 		return error_set(err, ERROR_LIMIT,
 				 "the upload %s has %s, and the session's limit for an attachment "
-				 "is %s",
+				 "is %s; raise it with 'carrel session set --max-attachment-size'",
 				 upload->name, text_size(upload->size).text, text_size(limit).text);
 	TRY(file_open_unnamed(repo->settings->home, &fd, err));
 	TRY(backend_get_file(repo->backend, key, upload->size, fd, err));
@@ -113,6 +113,11 @@ int upload_accept_modules(struct repo *repo, const struct session *session,
 	result = source_import(repo, path, &options, &out->report, err);
 	if (result < 0) {
 		rename_in_message(err, path, upload->name);
+		if (err->code == ERROR_LIMIT && (settings->quota_bytes || settings->quota_inodes))
+			return error_wrap(
+				err, result,
+				"the upload must fit both the limits and the quota of session '%s'",
+				session->name);
 		return result;
 	}
 	totals = (struct snapshot_summary){ summary->id, summary->files, .bytes = summary->bytes };

@@ -198,6 +198,6 @@ answers() {
 	yes | head -c 7M >big
 	tar -czf big.tgz big
 	run carrel upload accept demo "$(upload big.tgz)" --modules --json
-	assert_error limit_exceeded
+	assert_error limit_exceeded quota
 	assert_equal "$(fetch "$(carrel url demo note.txt)")" note
 }

@@ -9,6 +9,7 @@
 #include "store/backend/s3/profile.h"
 #include "store/util/clock.h"
 #include "store/util/file.h"
+#include "tests/unit/support/aws.h"
 
 #define KEYS(id) "aws_access_key_id=" id "\naws_secret_access_key=secret\n"
 
@@ -17,7 +18,7 @@ static int enter_directory(void **state)
 	char *dir = xstrdup("/tmp/carrel-credentials.XXXXXX");
 
 	*state = dir;
-	return !mkdtemp(dir) || chdir(dir) || clearenv() || setenv("PATH", "/usr/bin:/bin", 1) ||
+	return !mkdtemp(dir) || chdir(dir) || aws_forget_environment() ||
 	       setenv("AWS_CONFIG_FILE", "config", 1) ||
 	       setenv("AWS_SHARED_CREDENTIALS_FILE", "credentials", 1);
 }

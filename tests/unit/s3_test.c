@@ -8,11 +8,12 @@
 
 #include "store/backend/s3/document.h"
 #include "store/backend/s3/endpoint.h"
+#include "tests/unit/support/aws.h"
 
 static int clean_environment(void **state)
 {
 	(void)state;
-	return clearenv() || setenv("HOME", "/nonexistent", 1);
+	return aws_forget_environment();
 }
 
 static void assert_address(const char *location, const char *expected)

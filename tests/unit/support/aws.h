@@ -1,0 +1,5 @@
+/* Keeping the developer's own AWS settings out of a test. */
+#pragma once
+
+/* Unsets every AWS_ and CARREL_S3_ variable, and leaves no ~/.aws to find. 0 on success. */
+int aws_forget_environment(void);
