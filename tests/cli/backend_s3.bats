@@ -139,6 +139,7 @@ use_profile() {
 	assert_equal "$(store get record | cut -d' ' -f1)" 1
 }
 
+# bats test_tags=concurrent
 @test "S3: a multipart upload survives faults, and a failed one leaves no parts" {
 	head -c $((17 << 20)) /dev/urandom >file
 	relay fault reset 1 PUT partNumber=2

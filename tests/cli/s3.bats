@@ -147,6 +147,18 @@ use_tls() {
 	assert_equal "$(http_status "$url")" 503
 }
 
+@test "S3: serve stops while a request waits for the store" {
+	carrel session create demo
+	CARREL_STORE_TIMEOUT=10m start_serve
+	url=$(carrel url demo --proxy)
+	relay fault stall all
+	background curl -s "$url"
+	wait_for relay_faulted
+	kill "$SERVE_PID"
+	wait_for not kill -0 "$SERVE_PID"
+	wait "$SERVE_PID"
+}
+
 @test "S3: a URL ends with its credentials, and says so" {
 	carrel session create demo
 	AWS_CREDENTIAL_EXPIRATION=$(date -u -d '+10 min' +%FT%TZ)

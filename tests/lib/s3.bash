@@ -57,9 +57,11 @@ s3_setup() {
 	S3_BUCKET=bucket-$SRANDOM
 	RELAY_LOG=$TEST_DIR/relay.log
 	mkfifo "$TEST_DIR/relay.port"
-	"$CARREL_BUILD/tests/programs/relay" "$MINIO_PORT" "$RELAY_LOG" >"$TEST_DIR/relay.port" 3>&- &
+	# It ends with the test's process and not in the teardown, whose unmounts still need it.
+	setpriv --pdeathsig KILL "$CARREL_BUILD/tests/programs/relay" "$MINIO_PORT" "$RELAY_LOG" \
+		>"$TEST_DIR/relay.port" 3>&- &
+	# shellcheck disable=SC2034
 	RELAY_PID=$!
-	BACKGROUND_PIDS+=("$RELAY_PID")
 	read -r RELAY_PORT <"$TEST_DIR/relay.port" || return
 	export AWS_ENDPOINT_URL=http://127.0.0.1:$RELAY_PORT CARREL_STORE=s3://$S3_BUCKET/store
 	s3_curl "$S3_BUCKET" -X PUT
