@@ -113,6 +113,16 @@ struct cache *cache_new(struct repo *repo)
 	return cache;
 }
 
+/* The lock is held, here and in the next four. */
+static void recycle(struct cache *cache, struct buf *buffer)
+{
+	if (buffer->capacity == BUFFER_SIZE + 1 && cache->spare_count < SPARE_BUFFERS_MAX) {
+		cache->spares[cache->spare_count++] = *buffer;
+		*buffer = (struct buf){ 0 };
+	}
+	buf_release(buffer);
+}
+
 static void drop_parcel(struct cache *cache, struct parcel *parcel)
 {
 	struct record record;
@@ -126,14 +136,11 @@ static void drop_parcel(struct cache *cache, struct parcel *parcel)
 	}
 	TAILQ_REMOVE(&cache->parcels, parcel, link);
 	cache->held_bytes -= parcel->cost;
-	if (parcel->buffer.capacity == BUFFER_SIZE + 1 && cache->spare_count < SPARE_BUFFERS_MAX)
-		cache->spares[cache->spare_count++] = parcel->buffer;
-	else
-		buf_release(&parcel->buffer);
+	recycle(cache, &parcel->buffer);
 	free(parcel);
 }
 
-/* Whether what is written can be expected to stay for a while. The lock is held, also below. */
+/* Whether what is written can be expected to stay for a while.  */
 static bool is_roomy(const struct cache *cache)
 {
 	return !cache->failing && cache->file.limit >= 4 * BACKLOG_MAX;
@@ -237,8 +244,24 @@ struct buf cache_buffer(struct cache *cache, size_t size)
 	return buffer;
 }
 
+/* The budgets count bytes, so a few must not keep a large buffer. */
+static void tighten(struct cache *cache, struct buf *data)
+{
+	struct buf copy = { 0 };
+
+	if (data->size >= data->capacity / 2)
+		return;
+	buf_add(&copy, data->data, data->size);
+
+	LOCK_SCOPE(&cache->lock);
+	recycle(cache, data);
+	*data = copy;
+}
+
 void cache_add(struct cache *cache, const struct pack_id *pack, uint32_t offset, struct buf *data)
 {
+	tighten(cache, data);
+
 	const uint32_t header = offset ? 0 : (uint32_t)MIN(PACK_HEADER_SIZE, data->size);
 	const size_t size = data->size - header;
 

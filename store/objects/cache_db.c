@@ -3,13 +3,13 @@
 #include <sqlite3.h>
 #include <string.h>
 
+#include "store/objects/cache_schema.h"
 #include "store/objects/hash_table.h"
 #include "store/util/clock.h"
 #include "store/util/file.h"
 
-/* The unit of eviction. A record's id is its batch's, shifted, plus its number in the batch. */
+/* The unit of eviction. */
 #define BATCH_SIZE MIB
-#define BATCH_SHIFT "16"
 /* Large pages make blobs several times quicker, but an empty database has seven. */
 #define LARGE_PAGES_FROM (16 * MIB)
 #define BUSY_POLL_US 250
@@ -24,45 +24,6 @@
 static const char options_sql[] = "PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE;"
 				  "PRAGMA mmap_size = 0; PRAGMA secure_delete = FAST;"
 				  "PRAGMA cache_size = -1024; PRAGMA cache_spill = 256";
-
-/* A record's key is the start of its hash. Two that share one displace each other. */
-static const char schema_sql[] =
-	"CREATE TABLE IF NOT EXISTS batches (id INTEGER PRIMARY KEY, store INTEGER, pack BLOB,"
-	" start INTEGER, end INTEGER, used INTEGER);"
-	"CREATE INDEX IF NOT EXISTS batches_by_pack ON batches (pack);"
-	"CREATE INDEX IF NOT EXISTS batches_by_use ON batches (used);"
-	"CREATE TABLE IF NOT EXISTS records (id INTEGER PRIMARY KEY, key INTEGER UNIQUE, data "
-	"BLOB)";
-
-#define STATEMENTS(X)                                                                           \
-	X(GET, "SELECT id >> " BATCH_SHIFT ", data FROM records WHERE key = ?")                 \
-	X(HAS, "SELECT id >> " BATCH_SHIFT " FROM records WHERE key = ?")                       \
-	X(RANGES, "SELECT start, end FROM batches WHERE pack = ?")                              \
-	X(ADD_BATCH, "INSERT INTO batches VALUES (NULL, ?1, ?4, ?2, ?2, ?3)")                   \
-	X(END_BATCH, "UPDATE batches SET end = ?2 WHERE id = ?1")                               \
-	X(ADD, "INSERT OR REPLACE INTO records VALUES ((?1 << " BATCH_SHIFT ") + ?2, ?3, ?4)")  \
-	X(TOUCH, "UPDATE batches SET used = ?2 WHERE id = ?1")                                  \
-	X(OLDEST, "SELECT id FROM batches ORDER BY used, id LIMIT 1")                           \
-	X(DROP_BATCH, "DELETE FROM batches WHERE id = ?")                                       \
-	X(EMPTY_BATCH, "DELETE FROM records WHERE id >= ?1 << " BATCH_SHIFT                     \
-		       " AND id < (?1 + 1) << " BATCH_SHIFT)                                    \
-	X(DROP, "DELETE FROM records WHERE id = ?")                                             \
-	X(FORGET_RANGE, "UPDATE batches SET pack = NULL WHERE id = ? >> " BATCH_SHIFT)          \
-	X(KEYS, "SELECT r.id, r.key FROM records r CROSS JOIN batches b"                        \
-		" WHERE b.id = r.id >> " BATCH_SHIFT " AND b.store = ?")                        \
-	X(NEXT, "SELECT id, data, key FROM records WHERE id > ? ORDER BY id LIMIT 1")           \
-	X(COUNT, "SELECT count(*) FROM records")                                                \
-	X(FILE_BYTES, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size") \
-	X(FREE_BYTES, "SELECT freelist_count * page_size"                                       \
-		      " FROM pragma_freelist_count, pragma_page_size")                          \
-	X(IS_WHOLE, "SELECT quick_check = 'ok' FROM pragma_quick_check LIMIT 1")
-
-enum statement {
-#define X(name, sql) SQL_##name,
-	STATEMENTS(X)
-#undef X
-	SQL_STATEMENTS
-};
 
 static const char *const statement_sql[] = {
 #define X(name, sql) sql,
@@ -189,7 +150,7 @@ static int begin_writing(struct cache_db *db)
 }
 
 /* Emptying the file first frees its space at once, although other processes hold it open. */
-static int remove_file(struct cache_db *db)
+int cache_db_remove(struct cache_db *db)
 {
 	AUTO_FREE char *journal = xasprintf("%s-journal", db->file->path);
 	struct stat status;
@@ -227,7 +188,7 @@ static int settle(struct cache_db *db, int code)
 		log_warning(db->file->log, "the cache is damaged (%s): starting a new one",
 			    sqlite3_errstr(code));
 		db->file->resets++;
-		remove_file(db);
+		cache_db_remove(db);
 	}
 	cache_db_close(db);
 	/* A plain error is a missing table: the file is new, or was emptied. */
@@ -435,11 +396,6 @@ int cache_db_usage(struct cache_db *db, struct cache_usage *out)
 	out->objects = (uint64_t)objects;
 	out->bytes = stat(db->file->path, &status) == 0 ? (uint64_t)status.st_size : 0;
 	return result == -EWOULDBLOCK ? result : 0;
-}
-
-int cache_db_remove(struct cache_db *db)
-{
-	return remove_file(db);
 }
 
 static int drop_records(struct cache_db *db, const int64_t *ids, size_t count)

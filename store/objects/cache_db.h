@@ -11,6 +11,7 @@
 
 #include <stdatomic.h>
 
+#include "store/objects/hash_table.h"
 #include "store/objects/pack.h"
 
 /* What the connections of one process have in common. */
@@ -57,7 +58,6 @@ struct cache_usage {
 int cache_db_usage(struct cache_db *db, struct cache_usage *out);
 int cache_db_remove(struct cache_db *db);
 /* Erases this store's records, but for those whose hash begins an item of `keep`. */
-struct hash_table;
 int cache_db_purge(struct cache_db *db, const struct hash_table *keep, uint64_t *removed);
 /* Counts the records that fail their hash, and with `repair` removes them. */
 int cache_db_check(struct cache_db *db, struct record_codec *codec, bool repair, uint64_t *damaged);

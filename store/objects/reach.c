@@ -3,9 +3,6 @@
 #include "store/objects/chunk_list.h"
 #include "store/objects/tree_page.h"
 
-/* Of directory pages, each a frame on the stack. Real directories have at most three levels. */
-#define NESTING_MAX (TREE_DEPTH_MAX + 256)
-
 bool reach_is_new(struct hash_table *table, const struct hash *hash, enum reach_role role)
 {
 	struct reached *item = hash_table_put(table, hash, NULL);
@@ -87,7 +84,7 @@ static int reach_page(struct reach *reach, const struct subtree *claim,
 
 	if (result != 0)
 		return MIN(result, 0);
-	if (reach->depth == NESTING_MAX)
+	if (!parent && reach->depth > TREE_DEPTH_MAX)
 		result = error_set(err, ERROR_CORRUPT, "directories nest more than %d deep",
 				   TREE_DEPTH_MAX);
 	else if (parent)
@@ -96,7 +93,7 @@ static int reach_page(struct reach *reach, const struct subtree *claim,
 		result = tree_page_load_top(reach->reading, claim, &page, err);
 	if (!page.table)
 		return pass_damage(reach, result, &claim->root, REACH_DIRECTORY);
-	reach->depth++;
+	reach->depth += !parent;
 	for (size_t i = 0; result == 0 && i < page.table->count; i++) {
 		if (page.table->level) {
 			const struct subtree part = tree_page_subtree(&page, i);
@@ -106,7 +103,7 @@ static int reach_page(struct reach *reach, const struct subtree *claim,
 			result = reach_child(reach, &page, i, err);
 		}
 	}
-	reach->depth--;
+	reach->depth -= !parent;
 	return finish_page(reach, result, &claim->root, REACH_DIRECTORY);
 }
 

@@ -31,7 +31,7 @@ struct reach {
 	/* After a page and all beneath it. May be NULL. */
 	void (*leave)(struct reach *reach, const struct hash *hash, enum reach_role role);
 	struct buf path; /* of the entry at hand, from where the walk began */
-	unsigned depth;
+	unsigned depth;	 /* in directories; it bounds the recursion */
 };
 
 void reach_release(struct reach *reach);

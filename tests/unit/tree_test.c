@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "store/objects/reach.h"
 #include "store/objects/tree_page.h"
 #include "store/objects/xattrs.h"
 #include "tests/unit/support/test_store.h"
@@ -177,6 +178,23 @@ static int walk(struct host *host, const struct hash *id, size_t *count)
 	return tree_walk(&reading, &root.subtree, count_entry, count, &err);
 }
 
+static int pass(struct reach *reach, const struct hash *hash, enum reach_role role,
+		struct error *err)
+{
+	(void)reach, (void)hash, (void)role, (void)err;
+	return 0;
+}
+
+static int reach_all(struct host *host, const struct hash *id)
+{
+	AUTO(snapshot) struct snapshot *snapshot = snapshot_open(host->repo, id);
+	struct reading reading = { .snapshot = snapshot };
+	RELEASE(reach) struct reach reach = { .reading = &reading, .visit = pass };
+	struct error err;
+
+	return reach_snapshot(&reach, &err);
+}
+
 static void depth_is_bounded(void **state)
 {
 	AUTO(host) struct host *host = host_open("home", GIB);
@@ -188,6 +206,8 @@ static void depth_is_bounded(void **state)
 	assert_int_equal(walk(host, &deepest, &count), 0);
 	assert_int_equal(count, TREE_DEPTH_MAX + 1);
 	assert_int_equal(walk(host, &too_deep, &count), -EBADMSG);
+	assert_int_equal(reach_all(host, &deepest), 0);
+	assert_int_equal(reach_all(host, &too_deep), -EBADMSG);
 }
 
 static void false_totals_are_refused(void **state)
