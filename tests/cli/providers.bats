@@ -23,10 +23,12 @@ use_local() {
 	write_settings '{"sandbox": {"provider": "local"}}'
 }
 
+# bats test_tags=concurrent
 @test "bwrap: commands" {
 	contract_commands
 }
 
+# bats test_tags=concurrent
 @test "bwrap: processes" {
 	contract_processes
 }
@@ -68,11 +70,13 @@ use_local() {
 	contract_isolation
 }
 
+# bats test_tags=concurrent
 @test "ssh: commands" {
 	use_ssh
 	contract_commands
 }
 
+# bats test_tags=concurrent
 @test "ssh: processes" {
 	use_ssh
 	contract_processes
