@@ -21,7 +21,7 @@ struct entered modules_enter(struct request *request)
 	entered.call.modules =
 		options->watch ? watch_current(options->watch, &entered.epoch) : options->modules;
 	entered.repeated = header->unique & KERNEL_UNIQUE_RESENT &&
-			   entered.call.request == entered.call.modules->table->last_request;
+			   table_has_applied(entered.call.modules->table, entered.call.request);
 	return entered;
 }
 
@@ -70,6 +70,7 @@ int entered_reply_entry(const struct entered *entered, fuse_req_t req, struct in
 	if ((file ? fuse_reply_create(req, &entry, file) : fuse_reply_entry(req, &entry)) < 0 ||
 	    !inode)
 		return 0;
+	found->unseen = false;
 	inode->kernel.lookups++;
 	if (file) {
 		files_count_open(entered->call.modules, inode);

@@ -4,7 +4,7 @@
  * One thread reads requests and answers those that it can at once. One that has to wait, for the
  * store, the disk or the end of a hold, is copied and later run again from the start on another
  * thread. A change is applied and answered under one lock, so at most one is ever applied and not
- * answered: the last in the journal, which a new worker knows when the kernel resends it.
+ * answered. A new worker finds its id in the journal when the kernel resends it.
  */
 #pragma once
 

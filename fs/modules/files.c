@@ -48,11 +48,15 @@ int files_prepare_open(const struct call *call, struct inode *inode, int flags)
 {
 	const bool maps = (flags & O_ACCMODE) == O_RDWR && !inode->kernel.mappable;
 	RELEASE(change) struct change change = { .table = call->modules->table };
-	struct act act = { .operation = "write" };
+	struct act act = { .operation = "write", .shrinks = flags & O_TRUNC };
 
 	if ((flags & O_ACCMODE) == O_RDONLY && !(flags & O_TRUNC))
 		return 0;
 	TRY(permit(call, inode, &act));
+	/* A restore has just replaced it. The kernel looks the name up again, and opens the new
+	 * file. */
+	if (inode->origin && change.table->stale.count)
+		return -ESTALE;
 	if (maps)
 		change_mappable(&change, inode->number);
 	if (!(flags & O_TRUNC))
@@ -123,7 +127,7 @@ int files_allocate(const struct call *call, struct inode *inode, int mode, uint6
 		return -EFBIG;
 
 	RELEASE(change) struct change change = { .table = call->modules->table };
-	struct act act = { .operation = "write" };
+	struct act act = { .operation = "write", .shrinks = zeroes };
 	if (!zeroes)
 		act.bytes = data_growth(inode, offset, length);
 	TRY(permit(call, inode, &act));
@@ -159,7 +163,10 @@ int files_update(const struct call *call, struct inode *inode, const struct file
 {
 	const struct modules *modules = call->modules;
 	RELEASE(change) struct change change = { .table = modules->table };
-	struct act act = { .operation = file_update_name(update) };
+	struct act act = {
+		.operation = file_update_name(update),
+		.shrinks = update->size && *update->size < inode->file.size,
+	};
 
 	if (update->size && !S_ISREG(inode->meta.mode))
 		return inode_is_dir(inode) ? -EISDIR : -EINVAL;

@@ -76,7 +76,7 @@ int call_permit(const struct call *call, struct act *act)
 int call_commit(const struct call *call, const struct act *act, struct change *change)
 {
 	const bool names_change = act->takes[0] || act->gives[0].dir;
-	const bool frees = !act->bytes && !act->inodes && !act->gives[0].dir;
+	const bool frees = act->shrinks || (act->takes[0] && !act->moves);
 	RELEASE(act_paths) struct act_paths paths = { 0 };
 
 	/* A file that is being written is logged once, and not at every write. */

@@ -20,7 +20,10 @@ static int find_for_change(const struct call *call, struct inode *dir, const cha
 		return strlen(name) > NAME_MAX ? -ENAMETOOLONG : -EINVAL;
 	if (dir->origin)
 		return -ENOENT;
-	return table_lookup(call->modules->table, call->access, dir, name, out);
+	TRY(table_lookup(call->modules->table, call->access, dir, name, out));
+	/* The kernel then looks the name up and asks again. Else it would move the old file's
+	 * entry. */
+	return *out && (*out)->unseen ? -ESTALE : 0;
 }
 
 static void stamp(struct change *change, const struct inode *inode, struct timespec now, bool mtime)
@@ -121,7 +124,10 @@ int names_make(const struct call *call, struct inode *dir, const struct making *
 	change_link(&change, dir->number, making->name, number, act.gives[0].provisional);
 	change_attributes(&change, number, &attributes);
 	stamp(&change, dir, now, true);
-	return call_commit(call, &act, &change);
+	TRY(call_commit(call, &act, &change));
+	if (S_ISDIR(mode))
+		table_find(table, number)->kernel.made_in_turn = call->modules->policy.turn;
+	return 0;
 }
 
 /* Describes giving `inode` another name. `target` holds what a link's description points at. */

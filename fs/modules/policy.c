@@ -13,6 +13,7 @@ int policy_init(struct policy *policy, const struct session *session, struct err
 	const struct turn *turn = &session->turn;
 	RELEASE(strvec) struct strvec scope = { 0 };
 	RELEASE(strvec) struct strvec exceptions = { 0 };
+	RELEASE(strvec) struct strvec placed = { 0 };
 	RELEASE(policy)
 	struct policy made = {
 		.turn = turn->open ? turn->number : 0,
@@ -32,10 +33,14 @@ int policy_init(struct policy *policy, const struct session *session, struct err
 	for (size_t i = 0; i < scope.count; i++)
 		if (scope.items[i][0] == '!')
 			strvec_add(&exceptions, scope.items[i] + 1);
+	for (size_t i = 0; i < settings->scratch.count; i++)
+		if (!strstr(settings->scratch.items[i], "**/"))
+			strvec_add(&placed, settings->scratch.items[i]);
 	strvec_extend(&made.symlink_prefixes, &settings->symlink_prefixes);
 	TRY(globs_new(&scope, GLOB_ROOTED, &made.scope, err));
 	TRY(globs_new(&exceptions, GLOB_ROOTED, &made.exceptions, err));
 	TRY(globs_new(&settings->scratch, GLOB_GITIGNORE, &made.scratch, err));
+	TRY(globs_new(&placed, GLOB_GITIGNORE, &made.placed_scratch, err));
 	*policy = made;
 	made = (struct policy){ 0 };
 	return 0;
@@ -46,6 +51,7 @@ void policy_release(struct policy *policy)
 	globs_free(policy->scope);
 	globs_free(policy->exceptions);
 	globs_free(policy->scratch);
+	globs_free(policy->placed_scratch);
 	strvec_release(&policy->symlink_prefixes);
 	*policy = (struct policy){ 0 };
 }
@@ -70,6 +76,7 @@ static bool name_in_scope(const struct policy *policy, const struct inode *dir, 
 static bool entry_in_scope(const struct policy *policy, const struct dentry *entry, bool moves)
 {
 	return entry->provisional ||
+	       (!moves && entry->inode->kernel.made_in_turn == policy->turn) ||
 	       name_in_scope(policy, entry->dir, entry->name, inode_is_dir(entry->inode), moves);
 }
 
@@ -89,7 +96,7 @@ static bool is_needed_parent(const struct policy *policy, const struct act_name 
 
 	dentry_path(given->dir, given->name, &path);
 	return globs_lead_through(policy->scope, path.data) ||
-	       globs_lead_through(policy->scratch, path.data);
+	       globs_lead_through(policy->placed_scratch, path.data);
 }
 
 static bool holds_word(const char *name, const char *word)

@@ -5,6 +5,8 @@
  * Editors save by writing a new file beside the old one and renaming it. So outside the scope a
  * file that looks temporary may still be made, in a directory that the scope reaches into. Its name
  * is provisional: no checkpoint holds it, and the turn's end removes it.
+ *
+ * A directory on the way to the scope may be made too, and in that turn be altered and removed.
  */
 #pragma once
 
@@ -20,6 +22,8 @@ struct policy {
 	struct globs *scope;	  /* empty in a review turn */
 	struct globs *exceptions; /* the patterns of the scope that start with `!` */
 	struct globs *scratch;
+	struct globs *placed_scratch; /* those that do not match at any depth, and so need no more
+					 than their own parents */
 	bool contained_symlinks;
 	struct strvec symlink_prefixes;
 	uint64_t quota_bytes; /* 0: none */
@@ -48,6 +52,7 @@ struct act {
 	struct act_name gives[2];
 	uint64_t bytes; /* gained */
 	uint64_t inodes;
+	bool shrinks; /* it only takes bytes away, and so must work on a full disk */
 };
 
 /* Sets `out` to REFUSAL_NONE if the act is allowed. Fails only if a link cannot be traced. */

@@ -120,7 +120,7 @@ static bool apply_unlink(struct inode *dir, struct decoder *in)
 	return entry;
 }
 
-static bool apply_orphan(const struct table *table, struct inode *inode, struct decoder *in)
+static bool apply_orphan(struct table *table, struct inode *inode, struct decoder *in)
 {
 	const void *origin = decode_raw(in, HASH_SIZE);
 
@@ -131,6 +131,8 @@ static bool apply_orphan(const struct table *table, struct inode *inode, struct 
 	inode->origin = xmemdup(origin, HASH_SIZE);
 	if (inode_is_dir(inode))
 		inode->dir.loaded = inode->dir.recorded = true;
+	if (inode_needs_store(inode))
+		*ARRAY_PUSH(table->stored_orphans, table->stored_orphan_count) = inode->number;
 	return true;
 }
 
@@ -243,10 +245,16 @@ static bool apply_stale(struct table *table, uint64_t node, struct decoder *in)
 {
 	char name[NAME_MAX + 1];
 
-	if (decode_name(in, name))
-		notices_add_entry(&table->stale, node, name);
-	else
+	if (!decode_name(in, name)) {
 		notices_add_node(&table->stale, node);
+		return true;
+	}
+	notices_add_entry(&table->stale, node, name);
+
+	const struct inode *dir = table_find(table, node);
+	struct dentry *entry = dir && inode_is_dir(dir) ? dentry_find(dir, name) : NULL;
+	if (entry)
+		entry->unseen = true;
 	return true;
 }
 
@@ -261,7 +269,7 @@ static bool apply_disown(struct table *table)
 			table_erase(table, inode);
 	}
 	notices_release(&table->stale);
-	table->last_request = 0;
+	table->replayed_count = 0;
 	return true;
 }
 
@@ -328,12 +336,10 @@ static bool apply_step(struct table *table, struct decoder *in)
 	return applied;
 }
 
-int change_apply(struct table *table, uint64_t request, struct decoder *steps)
+int change_apply(struct table *table, struct decoder *steps)
 {
 	while (steps->left)
 		if (!apply_step(table, steps) || steps->failed)
 			return -EBADMSG;
-	if (request)
-		table->last_request = request;
 	return 0;
 }

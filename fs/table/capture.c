@@ -13,10 +13,17 @@ struct item {
 	uint64_t number; /* 0 if it is as stored, and nothing below applies */
 	struct buf *xattrs;
 	struct frozen_file file;
+	struct item *original; /* of a hard link: the item that all its names share */
+	bool written;
 	struct item *children;
 	size_t child_count;
 	bool listed;  /* a directory whose entries are `children` */
 	bool partial; /* something local was left out beneath it */
+};
+
+struct shared_item {
+	RB_ENTRY(shared_item) node;
+	struct item item;
 };
 
 struct capture {
@@ -25,34 +32,61 @@ struct capture {
 	uint64_t frozen;
 	uint64_t local_key;
 	struct item root;
+	RB_HEAD(shared_tree, shared_item) shared;
+	const struct globs *local; /* these two serve capture_take */
+	struct buf path;
 };
 
-static void copy_item(struct item *item, struct inode *inode, const struct globs *local,
-		      struct buf *path);
-
-static void copy_entries(struct item *item, const struct inode *dir, const struct globs *local,
-			 struct buf *path)
+static int compare_shared(const struct shared_item *a, const struct shared_item *b)
 {
+	return THREE_WAY(a->item.number, b->item.number);
+}
+
+RB_DEFINE(shared_tree, shared_item, node, compare_shared)
+
+static void copy_item(struct capture *capture, struct item *item, struct inode *inode);
+
+static struct item *share_item(struct capture *capture, struct inode *inode)
+{
+	struct shared_item *shared = xcalloc(1, sizeof(*shared));
+
+	shared->item.number = inode->number;
+
+	struct shared_item *known = RB_INSERT(shared_tree, &capture->shared, shared);
+	if (known) {
+		free(shared);
+		return &known->item;
+	}
+	copy_item(capture, &shared->item, inode);
+	return &shared->item;
+}
+
+static void copy_entries(struct capture *capture, struct item *item, const struct inode *dir)
+{
+	struct buf *path = &capture->path;
+
 	item->listed = true;
 	item->children = xcalloc(dir->dir.children + 1, sizeof(*item->children));
 	FOR_EACH_DENTRY(entry, dir) {
 		const size_t size = path_push(path, entry->name);
 
-		if (local_matches(local, entry, path->data)) {
+		if (local_matches(capture->local, entry, path->data)) {
 			item->partial = true;
 		} else {
 			struct item *child = &item->children[item->child_count++];
 
 			child->name = xstrdup(entry->name);
-			copy_item(child, entry->inode, local, path);
+			if (entry->inode->changed && entry->inode->name_count > 1)
+				child->original = share_item(capture, entry->inode);
+			else
+				copy_item(capture, child, entry->inode);
 			item->partial |= child->partial;
 		}
 		buf_resize(path, size);
 	}
 }
 
-static void copy_item(struct item *item, struct inode *inode, const struct globs *local,
-		      struct buf *path)
+static void copy_item(struct capture *capture, struct item *item, struct inode *inode)
 {
 	item->meta = inode->meta;
 	if (!inode->changed)
@@ -68,15 +102,13 @@ static void copy_item(struct item *item, struct inode *inode, const struct globs
 		frozen_file_init(&item->file, inode);
 		inode->file.shortest = inode->file.size;
 	} else if (inode->dir.recorded) {
-		copy_entries(item, inode, local, path);
+		copy_entries(capture, item, inode);
 	}
 }
 
 int capture_take(struct table *table, struct access *access, const struct globs *local,
 		 struct capture **out)
 {
-	RELEASE(buf) struct buf path = { 0 };
-
 	TRY(local_detach(table, access, local, false));
 
 	struct capture *capture = xcalloc(1, sizeof(*capture));
@@ -84,7 +116,8 @@ int capture_take(struct table *table, struct access *access, const struct globs 
 	capture->clock = table->clock++;
 	capture->local_key = table->lineage.local_key;
 	capture->frozen = table->heap.frozen = heap_fence(&table->heap);
-	copy_item(&capture->root, table->root, local, &path);
+	capture->local = local;
+	copy_item(capture, &capture->root, table->root);
 	*out = capture;
 	return 0;
 }
@@ -112,8 +145,13 @@ static int write_entries(struct item *item, const struct chunk_writing *with, st
 
 static int write_item(struct item *item, const struct chunk_writing *with, struct error *err)
 {
-	if (!item->number)
+	if (item->original) {
+		TRY(write_item(item->original, with, err));
+		item->meta = item->original->meta;
+	}
+	if (!item->number || item->written)
 		return 0;
+	item->written = true;
 	if (item->xattrs) {
 		item->meta.xattrs = (struct hash){ 0 };
 		if (item->xattrs->size)
@@ -162,8 +200,11 @@ int capture_settle(struct capture *capture, const struct hash *id)
 	struct table *table = capture->table;
 	RELEASE(change) struct change change = { .table = table };
 	struct lineage lineage = table->lineage;
+	struct shared_item *shared;
 
 	settle_item(capture, &capture->root, &change);
+	RB_FOREACH(shared, shared_tree, &capture->shared)
+		settle_item(capture, &shared->item, &change);
 	lineage.base = *id;
 	lineage.unsaved =
 		table->root->changed > capture->clock || lineage.local_key != capture->local_key;
@@ -189,5 +230,11 @@ void capture_free(struct capture *capture)
 		return;
 	capture->table->heap.frozen = 0;
 	item_release(&capture->root);
+	for (struct shared_item *shared; (shared = RB_ROOT(&capture->shared));) {
+		RB_REMOVE(shared_tree, &capture->shared, shared);
+		item_release(&shared->item);
+		free(shared);
+	}
+	buf_release(&capture->path);
 	free(capture);
 }

@@ -11,10 +11,10 @@ void change_release(struct change *change)
 }
 
 /* Steps are checked against the table as they are made, so only a bug can make them fail here. */
-static bool apply_own(struct change *change, uint64_t request)
+static bool apply_own(struct change *change)
 {
 	struct decoder steps = { (const uint8_t *)change->steps.data, change->steps.size, false };
-	const int result = change_apply(change->table, request, &steps);
+	const int result = change_apply(change->table, &steps);
 
 	buf_resize(&change->steps, 0);
 	return result == 0;
@@ -39,7 +39,7 @@ int change_commit(struct change *change, uint64_t request, enum journal_urgency 
 	TRY(result);
 	if (request)
 		crash_point("journal.after-append");
-	if (apply_own(change, request))
+	if (apply_own(change))
 		return 0;
 	/* Memory is now half changed. A new worker gets it back from the journal, without this
 	 * frame. */
@@ -50,7 +50,7 @@ int change_commit(struct change *change, uint64_t request, enum journal_urgency 
 void change_defer(struct change *change)
 {
 	buf_add(&change->table->deferred, buf_string(&change->steps), change->steps.size);
-	if (!apply_own(change, 0))
+	if (!apply_own(change))
 		abort();
 }
 

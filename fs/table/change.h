@@ -23,7 +23,7 @@ int change_commit(struct change *change, uint64_t request, enum journal_urgency 
 /* Applies a change that a crash may undo. It reaches the journal with the next one. */
 void change_defer(struct change *change);
 /* Applies a frame of the journal; -EBADMSG if it makes no sense, with part of it applied. */
-int change_apply(struct table *table, uint64_t request, struct decoder *steps);
+int change_apply(struct table *table, struct decoder *steps);
 
 enum inode_flags {
 	INODE_CHANGED = 1 << 0,

@@ -147,7 +147,7 @@ static int graft_entry(struct graft *graft, struct dentry *entry, const struct m
 		 */
 		const bool survives = target && S_ISDIR(target->mode) &&
 				      (graft->options->live || inode->dir.loaded);
-		const int holds_local = survives || inode->dir.loaded
+		const int holds_local = survives || inode->dir.loaded || inode->kernel.inherited
 						? graft_dir(graft, inode, survives ? target : NULL)
 						: 0;
 

@@ -3,7 +3,7 @@
  *
  * A directory that came from a snapshot is one inode until it is loaded. It owns the numbers that
  * follow its own, one for each entry beneath it, so loading needs no journal record and gives the
- * same numbers every time. Only change.c and load.c alter what is here.
+ * same numbers every time. Whatever must last is altered by apply.c alone.
  */
 #pragma once
 
@@ -22,6 +22,7 @@ struct dentry {
 	 */
 	uint64_t cookie;
 	bool provisional; /* a temporary sibling: see policy.h */
+	bool unseen;	  /* the kernel may still take this name for what it was before a restore */
 	char name[];
 };
 
@@ -32,7 +33,8 @@ struct kernel_state {
 	bool inherited;
 	bool mappable; /* it has been opened for reading and writing, and may have dirty pages */
 	LIST_ENTRY(inode) mappable_link;
-	uint64_t audited; /* see call_audit_mark */
+	uint64_t made_in_turn; /* of a directory: see policy.h */
+	uint64_t audited;      /* see call_audit_mark */
 };
 
 struct inode {

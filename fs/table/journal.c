@@ -174,8 +174,8 @@ static int append(struct journal *journal, const struct frame *frame, enum journ
 	       CHECKSUM_SIZE);
 
 	const uint64_t end = journal->position + out->size;
-	int result = urgency == JOURNAL_ORDINARY ? set_aside(journal, end + RESERVE) : 0;
-	if (result == 0)
+	int result = frame->kind == FRAME_CHANGE ? set_aside(journal, end + RESERVE) : 0;
+	if (result == 0 || urgency != JOURNAL_ORDINARY)
 		result = fd_write_at(journal->fd, out->data, out->size, journal->position);
 	if (result == 0)
 		journal->position = end;
@@ -299,7 +299,6 @@ int journal_open(const struct journal_options *options, struct journal **out, st
 
 	const int result = recover(journal, err);
 	if (result < 0) {
-		journal->options.writable = false;
 		journal_close(journal);
 		return result;
 	}
@@ -311,8 +310,6 @@ void journal_close(struct journal *journal)
 {
 	if (!journal)
 		return;
-	if (journal->options.writable)
-		journal_retract(journal, journal->position);
 	close(journal->fd);
 	buf_release(&journal->scratch);
 	free(journal);
@@ -351,6 +348,12 @@ void journal_retract(struct journal *journal, uint64_t position)
 {
 	if (ftruncate(journal->fd, (off_t)position) == 0)
 		journal->position = journal->allocated = position;
+}
+
+void journal_trim(struct journal *journal)
+{
+	if (journal->options.writable)
+		journal_retract(journal, journal->position);
 }
 
 static int write_replacement(struct journal *next, journal_fill_fn *fill, void *context)

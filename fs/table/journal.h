@@ -29,8 +29,9 @@ struct journal_options {
 
 /* Replays the journal. A writer creates a missing one, and cuts off a tail that does not count. */
 int journal_open(const struct journal_options *options, struct journal **out, struct error *err);
-/* Gives back the space that was set aside. */
 void journal_close(struct journal *journal);
+/* Gives back the space that was set aside. */
+void journal_trim(struct journal *journal);
 
 /* For a reader: applies the frames that have come since. -ESTALE if the journal was replaced. */
 int journal_catch_up(struct journal *journal, struct error *err);

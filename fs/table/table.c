@@ -32,12 +32,24 @@ struct table *table_new(pthread_mutex_t *lock)
 	return table;
 }
 
-static int replay_change(void *table, uint64_t request, struct decoder *change, struct error *err)
+static int replay_change(void *context, uint64_t request, struct decoder *change, struct error *err)
 {
-	if (change_apply(table, request, change) < 0)
+	struct table *table = context;
+
+	if (change_apply(table, change) < 0)
 		return error_set(err, ERROR_CORRUPT,
 				 "the session's journal holds a change that cannot be applied");
+	if (request && table->replayed_requests)
+		table->replayed_requests[table->replayed_count++ % REPLAYED_REQUESTS] = request;
 	return 0;
+}
+
+bool table_has_applied(const struct table *table, uint64_t request)
+{
+	for (size_t i = 0; i < MIN(table->replayed_count, REPLAYED_REQUESTS); i++)
+		if (table->replayed_requests[i] == request)
+			return true;
+	return false;
 }
 
 static int open_files(struct table *table, const char *path, enum table_mode mode,
@@ -75,14 +87,20 @@ int table_open(const char *path, enum table_mode mode, pthread_mutex_t *lock, st
 	AUTO(table) struct table *table = table_new(lock);
 
 	table->inheriting = mode == TABLE_RESUMED;
+	if (mode == TABLE_RESUMED)
+		table->replayed_requests = xcalloc(REPLAYED_REQUESTS, sizeof(uint64_t));
+
 	int result = open_files(table, path, mode, err);
 	if (result < 0)
 		return error_wrap(err, result, "%s", path);
 	if (mode == TABLE_FRESH) {
 		RELEASE(change) struct change change = { .table = table };
 
+		/* Not deferred: request ids start again, and the old ones must not pass for new. */
 		change_disown(&change);
-		change_defer(&change);
+		result = change_commit(&change, 0, JOURNAL_FREES_SPACE);
+		if (result < 0)
+			return error_errno(err, result, "cannot write in %s", path);
 	}
 	*out = TAKE(table);
 	return 0;
@@ -101,7 +119,12 @@ void table_close(struct table *table)
 {
 	if (!table)
 		return;
+	/* Unsaved work keeps the journal's reserve, so that it can be saved from a full disk. */
+	if (table->journal && !table->lineage.unsaved)
+		journal_trim(table->journal);
 	journal_close(table->journal);
+	free(table->replayed_requests);
+	free(table->stored_orphans);
 	heap_release(&table->heap);
 	fd_cleanup(&table->dir);
 	free_inodes(RB_ROOT(&table->inodes));
@@ -211,6 +234,23 @@ void table_erase(struct table *table, struct inode *inode)
 	RB_REMOVE(inode_tree, &table->inodes, inode);
 	table->inode_count--;
 	inode_free(inode);
+}
+
+void table_orphan_origins(struct table *table, struct hash **ids, size_t *count)
+{
+	size_t left = 0;
+
+	for (size_t i = 0; i < table->stored_orphan_count; i++) {
+		const struct inode *inode = table_find(table, table->stored_orphans[i]);
+
+		if (!inode)
+			continue;
+		table->stored_orphans[left++] = inode->number;
+		if ((inode->kernel.opens || inode->kernel.inherited) &&
+		    !(*count && hash_equal(&(*ids)[*count - 1], inode->origin)))
+			*ARRAY_PUSH(*ids, *count) = *inode->origin;
+	}
+	table->stored_orphan_count = left;
 }
 
 const struct hash *table_origin(const struct table *table, const struct inode *inode)

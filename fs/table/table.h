@@ -32,6 +32,9 @@ struct usage {
 /* A mark that is older than any capture. */
 #define CLOCK_LONG_AGO UINT64_C(1)
 
+/* The kernel resends in no useful order, so this is above the number that it can have waiting. */
+#define REPLAYED_REQUESTS 8192
+
 struct table {
 	pthread_mutex_t *lock;
 	RB_HEAD(inode_tree, inode) inodes;
@@ -40,11 +43,17 @@ struct table {
 	uint64_t next_number;
 	struct lineage lineage;
 	struct usage usage;
-	uint64_t clock;	       /* rises at each capture */
-	uint64_t last_request; /* the last of the kernel's requests that changed anything */
-	bool inheriting;       /* the kernel holds what an earlier worker told it */
+	uint64_t clock;	 /* rises at each capture */
+	bool inheriting; /* the kernel holds what an earlier worker told it */
 	LIST_HEAD(, inode) mappable;
 	struct notices stale; /* changed behind the kernel's back, and not yet invalidated */
+
+	/* Of the last REPLAYED_REQUESTS changes that earlier workers made, in a ring; or NULL. */
+	uint64_t *replayed_requests;
+	uint64_t replayed_count;
+	uint64_t *stored_orphans; /* the numbers of orphans that need the store, and of dropped ones
+				   */
+	size_t stored_orphan_count;
 
 	int dir;
 	struct journal *journal;
@@ -92,5 +101,10 @@ void table_set_mappable(struct table *table, struct inode *inode, bool mappable)
 struct usage table_discharge(struct table *table, const struct inode *inode);
 void table_charge(struct table *table, const struct inode *inode, const struct usage *before);
 
+/* Whether an earlier worker made the change that this request of the kernel asks for. */
+bool table_has_applied(const struct table *table, uint64_t request);
+
+/* Appends, with ARRAY_PUSH, the snapshots that open files without a name read from. */
+void table_orphan_origins(struct table *table, struct hash **ids, size_t *count);
 /* The snapshot that holds the inode's stored parts. */
 const struct hash *table_origin(const struct table *table, const struct inode *inode);

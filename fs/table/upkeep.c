@@ -141,11 +141,7 @@ static int write_table(void *context, struct journal *journal)
 	}
 	for (size_t i = 0; i < table->stale.count; i++)
 		change_stale(&change, &table->stale.items[i]);
-	TRY(flush_frame(&change, journal, 1));
-	/* That request may be waiting still, to be sent again to a worker that has just started. */
-	return table->last_request ? journal_append(journal, table->last_request, &change.steps,
-						    JOURNAL_FREES_SPACE)
-				   : 0;
+	return flush_frame(&change, journal, 1);
 }
 
 static int fold(struct table *table)
@@ -176,11 +172,6 @@ static bool sweep_pays(const struct table *table)
 		return table->heap.next > 0 && table->garbage > 0;
 	return table->garbage >
 	       MIB + (table->inode_count + table->usage.extents) * SWEEP_BYTES_PER_ITEM;
-}
-
-bool table_is_untidy(const struct table *table)
-{
-	return table->synced != journal_position(table->journal) || table->deferred.size;
 }
 
 int table_tidy(struct table *table, enum tidying tidying)

@@ -1,6 +1,6 @@
 /*
  * Keeping a table's files durable and small. These wait for the disk, so they are called without
- * the table's lock, and take it only briefly.
+ * the table's lock. Only folding the journal holds it for long.
  */
 #pragma once
 
@@ -18,5 +18,3 @@ enum tidying {
 
 /* Frees dead heap space and folds a long journal into one record for each inode. */
 int table_tidy(struct table *table, enum tidying tidying);
-/* Whether a routine tidying has anything to do. The caller holds the lock. */
-bool table_is_untidy(const struct table *table);

@@ -35,6 +35,24 @@ void desk_flush(struct desk *desk)
 	invalidate(desk, &mappable);
 }
 
+int desk_pin_orphans(struct desk *desk, struct error *err)
+{
+	AUTO_FREE struct hash *ids = NULL;
+	size_t count = 0;
+	LOCK_SCOPE(&desk->pinning);
+
+	pthread_mutex_lock(desk->lock);
+	table_orphan_origins(desk->modules.table, &ids, &count);
+	pthread_mutex_unlock(desk->lock);
+	if (!count) {
+		pin_free(TAKE(desk->pin));
+		return 0;
+	}
+	if (!desk->pin)
+		desk->pin = pin_new(desk->repo);
+	return pin_hold(desk->pin, ids, count, err);
+}
+
 void desk_hold(struct desk *desk)
 {
 	desk_flush(desk);
@@ -196,8 +214,10 @@ int desk_refresh(struct desk *desk, bool renew, struct error *err)
 	const int result =
 		session_update(desk->repo, desk->name, renew_lease, &renewal, &record, err);
 
-	if (result == 0)
-		return adopt(desk, record, err);
+	if (result == 0) {
+		TRY(adopt(desk, record, err));
+		return renew ? desk_pin_orphans(desk, err) : 0;
+	}
 	if (err->code != ERROR_LEASE_LOST && err->code != ERROR_NOT_FOUND)
 		return result;
 
@@ -241,7 +261,11 @@ static int catch_up(struct desk *desk, struct error *err)
 		TRY(save_as_fork(desk, err));
 	free(TAKE(desk->fork));
 
-	struct lineage next = { .session = desk->record->id, .base = desk->record->head.id };
+	struct lineage next = {
+		.session = desk->record->id,
+		.base = desk->record->head.id,
+		.local_key = lineage->local_key,
+	};
 	random_fill(&next.table_id, sizeof(next.table_id));
 	return desk_graft(desk, &next, false, err);
 }
@@ -298,12 +322,10 @@ static int open_table(struct desk *desk, enum table_mode mode, struct error *err
 	if (unlink(saved) < 0 && errno != ENOENT)
 		return error_errno(err, errno, "cannot remove %s", saved);
 	TRY(table_open(path, mode, desk->lock, &desk->modules.table, err));
-	if (mode == TABLE_FRESH) {
+	if (mode == TABLE_FRESH)
 		TRY(discard_namesake(desk, path, err));
-		TRY(catch_up(desk, err));
-	}
 	note_local_patterns(desk->modules.table, desk->record);
-	return 0;
+	return mode == TABLE_FRESH ? catch_up(desk, err) : 0;
 }
 
 static int start(struct desk *desk, const struct desk_options *options, struct error *err)
@@ -345,6 +367,7 @@ int desk_open(struct repo *repo, const struct desk_options *options, struct desk
 	desk->modules.audit = audit_new(dir);
 	pthread_mutex_init(&desk->operation, NULL);
 	pthread_mutex_init(&desk->adopting, NULL);
+	pthread_mutex_init(&desk->pinning, NULL);
 	TRY(start(desk, options, err));
 	*out = TAKE(desk);
 	return 0;
@@ -374,6 +397,7 @@ void desk_close(struct desk *desk)
 		return;
 	if (desk->modules.table)
 		close_table(desk);
+	pin_free(desk->pin);
 	audit_free(desk->modules.audit);
 	policy_release(&desk->modules.policy);
 	globs_free(desk->local);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "fs/modules/modules.h"
+#include "store/objects/pin.h"
 
 /* The mount that shows a desk. */
 struct desk_mount {
@@ -27,6 +28,10 @@ struct desk {
 	pthread_mutex_t operation; /* held through a checkpoint, a restore or a change of turn */
 	struct hash last_capture;  /* it may have chunks that no checkpoint has yet */
 	char *fork;		   /* the session that took the work when the lease was lost */
+	struct session *unshown;   /* written, and waiting for save_conclude */
+
+	pthread_mutex_t pinning;
+	struct pin *pin; /* of the snapshots that deleted, open files read from */
 
 	pthread_mutex_t adopting; /* taken after `operation`; covers `record` */
 	struct session *record;
@@ -68,8 +73,10 @@ int desk_show(struct desk *desk, struct session *record, struct error *err);
 /* After ERROR_LEASE_LOST: refuses all further changes, and keeps the unsaved ones as a fork. */
 int desk_fence(struct desk *desk, struct error *err);
 
-/* Makes the table show `id`. */
+/* Makes the table show the base of `lineage`. */
 int desk_graft(struct desk *desk, const struct lineage *lineage, bool live, struct error *err);
+/* Keeps from gc what files without a name still read from the store. */
+int desk_pin_orphans(struct desk *desk, struct error *err);
 /* Has the kernel write out the dirty pages of shared mappings. */
 void desk_flush(struct desk *desk);
 /* Stops changes, and lets them go on. Letting go also invalidates what has become stale. */

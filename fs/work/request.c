@@ -67,11 +67,9 @@ static int serve_begin_turn(struct desk *desk, const cJSON *request, cJSON *repl
 	cJSON *record = NULL;
 
 	TRY(turn_rules_decode(request, &rules, err));
-
-	const int result = save_begin_turn(desk, &rules, &record, err);
-	if (record)
-		cJSON_AddItemToObject(reply, "record", record);
-	return result;
+	TRY(save_begin_turn(desk, &rules, &record, err));
+	cJSON_AddItemToObject(reply, "record", record);
+	return 0;
 }
 
 static int serve_end_turn(struct desk *desk, const cJSON *request, cJSON *reply, struct error *err)
@@ -103,7 +101,8 @@ int desk_serve(struct desk *desk, const cJSON *request, cJSON *reply, struct err
 
 	for (size_t i = 0; i < ARRAY_SIZE(operations); i++)
 		if (text_equal(name, operations[i].name))
-			return operations[i].serve(desk, request, reply, err);
+			return save_conclude(desk, operations[i].serve(desk, request, reply, err),
+					     err);
 	return error_set(
 		err, ERROR_UNSUPPORTED,
 		"the mount's daemon does not know the request \"%s\"; run carrel reload on it",

@@ -33,6 +33,21 @@ static void saving_release(struct saving *saving)
 	session_free(saving->record);
 }
 
+/*
+ * Counts a capture in the journal, in its place among the changes. Whoever reads the journal later
+ * knows by this count whether it holds all that a checkpoint with this signature does, and more.
+ */
+static int announce(struct table *table, struct random_id *signature)
+{
+	RELEASE(change) struct change change = { .table = table };
+	struct lineage lineage = table->lineage;
+
+	lineage.captures++;
+	*signature = lineage_signature(&lineage);
+	change_lineage(&change, &lineage);
+	return change_commit(&change, 0, JOURNAL_FREES_SPACE);
+}
+
 static int take_step(void *context, struct access *access)
 {
 	struct saving *saving = context;
@@ -40,9 +55,9 @@ static int take_step(void *context, struct access *access)
 	struct table *table = desk->modules.table;
 
 	saving->checkpoint.id = table->lineage.base;
-	if (!table->lineage.unsaved)
-		return 0;
-	return capture_take(table, access, desk->local, &saving->capture);
+	if (table->lineage.unsaved)
+		TRY(capture_take(table, access, desk->local, &saving->capture));
+	return announce(table, &saving->checkpoint.table);
 }
 
 /* Sets the checkpoint's id to a snapshot of the present. */
@@ -68,25 +83,6 @@ static int store_present(struct saving *saving, struct error *err)
 	desk->last_capture = saving->checkpoint.id;
 	crash_point("checkpoint.after-upload");
 	return 0;
-}
-
-/*
- * Notes in the journal that a checkpoint is about to be published. If the daemon dies before it has
- * settled, the next one knows the checkpoint for its own by this count.
- */
-static int announce(struct desk *desk, bool new_identity, struct random_id *signature,
-		    struct error *err)
-{
-	RELEASE(change) struct change change = { .table = desk->modules.table };
-	LOCK_SCOPE(desk->lock);
-	struct lineage lineage = change.table->lineage;
-
-	lineage.captures++;
-	if (new_identity)
-		random_fill(&lineage.table_id, sizeof(lineage.table_id));
-	*signature = lineage_signature(&lineage);
-	change_lineage(&change, &lineage);
-	return desk_explain(desk, change_commit(&change, 0, JOURNAL_FREES_SPACE), err);
 }
 
 static int settle(struct saving *saving, struct error *err)
@@ -124,51 +120,44 @@ static int change_record(void *context, struct session *session, struct error *e
 	return saving->last || !saving->desk->mount ? claimed : SESSION_UNCHANGED;
 }
 
-static int report_lost_lease(struct desk *desk, struct error *err)
+static int publish(struct saving *saving, struct error *err)
 {
-	const struct error cause = *err;
+	struct desk *desk = saving->desk;
 
+	/* The new checkpoint may push out one that a deleted, open file still reads from. */
+	if (!saving->last)
+		TRY(desk_pin_orphans(desk, err));
+	TRY(session_update(desk->repo, desk->name, change_record, saving, &saving->record, err));
+	crash_point("checkpoint.after-publish");
+	TRY(desk_enforce(desk, saving->record, err));
+	TRY(settle(saving, err));
+	crash_point("checkpoint.after-settle");
+	session_free(desk->unshown);
+	desk->unshown = TAKE(saving->record);
+	return 0;
+}
+
+static int save(struct saving *saving, struct error *err)
+{
+	TRY(store_present(saving, err));
+	return publish(saving, err);
+}
+
+int save_conclude(struct desk *desk, int result, struct error *err)
+{
+	struct error cause;
+
+	if (desk->unshown && desk_show(desk, TAKE(desk->unshown), &cause) < 0)
+		log_warning(desk->repo->log, "%s", cause.message);
+	if (result == 0 || err->code != ERROR_LEASE_LOST)
+		return result;
+	cause = *err;
 	TRY(desk_fence(desk, err));
 	if (!desk->fork)
 		return error_set(err, ERROR_LEASE_LOST, "%s", cause.message);
 	return error_set(err, ERROR_LEASE_LOST,
 			 "%s; the work that was unsaved here is now session %s", cause.message,
 			 desk->fork);
-}
-
-static int publish(struct saving *saving, struct error *err)
-{
-	struct desk *desk = saving->desk;
-
-	TRY(announce(desk, false, &saving->checkpoint.table, err));
-	TRY(session_update(desk->repo, desk->name, change_record, saving, &saving->record, err));
-	crash_point("checkpoint.after-publish");
-	TRY(desk_enforce(desk, saving->record, err));
-	return settle(saving, err);
-}
-
-/* With `held`, the desk is let go as soon as the new rules hold. */
-static int save(struct saving *saving, bool held, cJSON **record, struct error *err)
-{
-	struct desk *desk = saving->desk;
-	int result = store_present(saving, err);
-
-	if (result == 0)
-		result = publish(saving, err);
-	pthread_mutex_lock(desk->lock);
-	capture_free(TAKE(saving->capture));
-	pthread_mutex_unlock(desk->lock);
-	if (held)
-		desk_let_go(desk);
-	if (result < 0)
-		return err->code == ERROR_LEASE_LOST ||
-				       (saving->last && err->code == ERROR_NOT_FOUND)
-			       ? report_lost_lease(desk, err)
-			       : result;
-	crash_point("checkpoint.after-settle");
-	if (record)
-		*record = session_encode(saving->record);
-	return desk_show(desk, TAKE(saving->record), err);
 }
 
 static int set_label(struct checkpoint *checkpoint, const char *label, struct error *err)
@@ -192,7 +181,7 @@ int save_checkpoint(struct desk *desk, enum checkpoint_cause cause, const char *
 	TRY(set_label(&saving.checkpoint, label, err));
 	if (cause == CHECKPOINT_MANUAL)
 		desk_flush(desk);
-	TRY(save(&saving, false, NULL, err));
+	TRY(save(&saving, err));
 	*out = saving.result.saved;
 	return 0;
 }
@@ -204,7 +193,8 @@ int save_recovered(struct desk *desk, struct error *err)
 
 	if (!lineage->unsaved && hash_equal(&lineage->base, &desk->record->head.id))
 		return 0;
-	return save_checkpoint(desk, CHECKPOINT_RECOVERY, NULL, &saved, err);
+	return save_conclude(desk, save_checkpoint(desk, CHECKPOINT_RECOVERY, NULL, &saved, err),
+			     err);
 }
 
 int save_foreign(struct desk *desk, const struct hash *id, const char *label,
@@ -218,9 +208,13 @@ int save_foreign(struct desk *desk, const struct hash *id, const char *label,
 	};
 
 	TRY(set_label(&saving.checkpoint, label, err));
+	pthread_mutex_lock(desk->lock);
+	const int announced = announce(desk->modules.table, &saving.checkpoint.table);
+	pthread_mutex_unlock(desk->lock);
+	TRY(desk_explain(desk, announced, err));
 	TRY(publish(&saving, err));
 	*out = saving.result.saved;
-	return desk_show(desk, TAKE(saving.record), err);
+	return 0;
 }
 
 int save_capture(struct desk *desk, struct hash *id, struct error *err)
@@ -234,18 +228,17 @@ int save_capture(struct desk *desk, struct hash *id, struct error *err)
 }
 
 /* Holds the desk, so that the capture and the change of rules are one instant. */
-static int change_turn(struct saving *saving, cJSON **record, struct error *err)
+static int change_turn(struct saving *saving, struct error *err)
 {
 	struct desk *desk = saving->desk;
 
 	desk_hold(desk);
 	pthread_mutex_lock(desk->lock);
-	const int result = names_drop_provisional(&desk->modules, &saving->result.dropped);
+	int result = names_drop_provisional(&desk->modules, &saving->result.dropped);
 	pthread_mutex_unlock(desk->lock);
-	if (result == 0)
-		return save(saving, true, record, err);
+	result = result < 0 ? desk_explain(desk, result, err) : save(saving, err);
 	desk_let_go(desk);
-	return desk_explain(desk, result, err);
+	return result;
 }
 
 static uint64_t open_turn(struct desk *desk)
@@ -269,7 +262,9 @@ int save_begin_turn(struct desk *desk, const struct turn_rules *rules, cJSON **r
 		return error_set(err, ERROR_TURN_OPEN,
 				 "turn %" PRIu64 " of session %s is still open; end it first",
 				 open_turn(desk), desk->name);
-	return change_turn(&saving, record, err);
+	TRY(change_turn(&saving, err));
+	*record = session_encode(desk->unshown);
+	return 0;
 }
 
 int save_end_turn(struct desk *desk, uint64_t number, struct work_turn_ended *out,
@@ -287,12 +282,12 @@ int save_end_turn(struct desk *desk, uint64_t number, struct work_turn_ended *ou
 	if (number && number != open_turn(desk))
 		return error_set(err, ERROR_NO_TURN, "turn %" PRIu64 " of session %s is not open",
 				 number, desk->name);
-	TRY(change_turn(&saving, NULL, err));
+	TRY(change_turn(&saving, err));
 	*out = saving.result;
 	return 0;
 }
 
-int save_finish(struct desk *desk, struct work_saved *out, struct error *err)
+static int save_last(struct desk *desk, struct work_saved *out, struct error *err)
 {
 	RELEASE(saving)
 	struct saving saving = {
@@ -300,10 +295,29 @@ int save_finish(struct desk *desk, struct work_saved *out, struct error *err)
 		.checkpoint.cause = CHECKPOINT_UNMOUNT,
 		.last = true,
 	};
+	const int result = save(&saving, err);
 
-	TRY(save(&saving, false, NULL, err));
+	if (result == -ENOENT)
+		return error_set(err, ERROR_LEASE_LOST, "session %s has been deleted", desk->name);
 	*out = saving.result.saved;
-	return 0;
+	return result;
+}
+
+int save_finish(struct desk *desk, struct work_saved *out, struct error *err)
+{
+	return save_conclude(desk, save_last(desk, out, err), err);
+}
+
+/* From here the table continues a fork, and no checkpoint of the session is its own. */
+static void change_identity(struct desk *desk)
+{
+	RELEASE(change) struct change change = { .table = desk->modules.table };
+	LOCK_SCOPE(desk->lock);
+	struct lineage lineage = change.table->lineage;
+
+	random_fill(&lineage.table_id, sizeof(lineage.table_id));
+	change_lineage(&change, &lineage);
+	change_defer(&change);
 }
 
 int save_as_fork(struct desk *desk, struct error *err)
@@ -329,7 +343,6 @@ int save_as_fork(struct desk *desk, struct error *err)
 		    name);
 	free(desk->fork);
 	desk->fork = TAKE(name);
-	/* From here the table continues the fork, and no checkpoint of the session is its own. */
-	TRY(announce(desk, true, &saving.checkpoint.table, err));
+	change_identity(desk);
 	return settle(&saving, err);
 }

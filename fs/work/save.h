@@ -14,6 +14,12 @@ int save_begin_turn(struct desk *desk, const struct turn_rules *rules, cJSON **r
 		    struct error *err);
 int save_end_turn(struct desk *desk, uint64_t number, struct work_turn_ended *out,
 		  struct error *err);
+/*
+ * Follows any of the above and save_foreign, with their result, once the desk is no longer held: it
+ * waits for the kernel. Shows the new record, or after a lost lease keeps the work as a fork.
+ */
+int save_conclude(struct desk *desk, int result, struct error *err);
+
 /* Saves what an earlier mount could not, before anything else uses the desk. */
 int save_recovered(struct desk *desk, struct error *err);
 /* The last checkpoint of a mount. It ends the lease. */

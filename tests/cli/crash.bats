@@ -56,6 +56,20 @@ kill_worker() {
 	done
 }
 
+@test "a request is not taken for one that had its id in an earlier mount" {
+	mount_demo
+	touch ws/modules/{a,b}
+	for name in a b; do
+		carrel unmount ws
+		carrel mount demo ws
+		[[ $name == a ]] || arm_crash journal.before-append
+		unlink "ws/modules/$name"
+	done
+	carrel unmount ws
+	carrel mount demo ws
+	assert_equal "$(ls ws/modules)" ""
+}
+
 @test "an exchange that is sent again is not undone" {
 	mount_demo
 	echo a >ws/modules/a
@@ -187,10 +201,7 @@ kill_worker() {
 	umount -l ws
 
 	mount -o loop disk.at-power-loss after
-	echo 00000000-0000-0000-0000-000000000001 >boot_id
-	env CARREL_HOME="$PWD/after/home" unshare --mount sh -ec '
-		mount --bind boot_id /proc/sys/kernel/random/boot_id
-		carrel checkpoint create demo'
+	after_reboot carrel checkpoint create demo --home after/home
 	is_in_store safe synced
 	[[ $(in_store old) == @(checkpointed|overwritten) ]]
 }

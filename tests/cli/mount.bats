@@ -245,3 +245,57 @@ load ../lib/daemon
 	assert_success
 	assert_output ""
 }
+
+@test "an open file that is deleted stays readable through checkpoints and gc" {
+	carrel session create demo --keep-checkpoints 1
+	carrel mount demo ws
+	head -c 1M /dev/urandom | tee expected >ws/modules/file
+	carrel unmount ws
+	carrel mount demo ws
+	exec 5<ws/modules/file
+	rm ws/modules/file
+	carrel checkpoint create demo
+	carrel checkpoint create demo --label later
+	carrel gc 5<&-
+	cmp expected - <&5
+	exec 5<&-
+}
+
+@test "what stops being local while another host writes is kept as a fork" {
+	carrel session create demo --local data
+	carrel mount demo ws
+	echo mine >ws/modules/data
+	carrel unmount ws
+	CARREL_HOME=$TEST_DIR/home.other carrel run demo --provider local -- touch modules/theirs
+	carrel session set demo --reset local
+	carrel mount demo ws
+	fork=$(carrel session list --json | jq -r '.sessions[1].session')
+	carrel mount "$fork" fork
+	assert_file fork/modules/data mine
+}
+
+@test "overwriting leaves the room that deleting and saving need on a full disk" {
+	need_root "for a small tmpfs"
+	mkdir small
+	mount -t tmpfs -o size=16m tmpfs small
+	mkdir -m 700 small/home
+	ln -s work/small/home "$CARREL_HOME"
+	mount_demo
+	head -c 4M /dev/zero >ws/modules/victim
+	head -c 40000 /dev/zero >ws/modules/database
+	overwrite=(dd if=/dev/zero of=ws/modules/database bs=1 count=40000 conv=notrunc)
+	"${overwrite[@]}"
+	run ! cp /dev/zero small/filler
+	run ! "${overwrite[@]}"
+	rm ws/modules/victim
+	carrel checkpoint create demo
+}
+
+@test "a review turn makes no directory for a scratch pattern that matches anywhere" {
+	carrel session create demo --scratch '**/node_modules' --scratch build/cache
+	carrel mount demo ws
+	carrel turn begin demo --read-only
+	run ! mkdir ws/modules/any
+	mkdir -p ws/modules/build/cache
+	rm -r ws/modules/build
+}

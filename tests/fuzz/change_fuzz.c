@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	RELEASE(buf) struct buf path = { 0 };
 	uint64_t heap_bytes = 0;
 
-	(void)change_apply(table, 0, &(struct decoder){ data, size, false });
+	(void)change_apply(table, &(struct decoder){ data, size, false });
 	FOR_EACH_INODE(inode, table) {
 		for (const struct dentry *name = inode->names; name; name = name->next_name) {
 			dentry_path(name->dir, name->name, &path);

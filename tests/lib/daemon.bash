@@ -37,3 +37,10 @@ in_store() {
 is_in_store() {
 	[[ $(in_store "$1" 2>/dev/null) == "$2" ]]
 }
+
+# after_reboot COMMAND...: runs it with another boot id. Needs root.
+after_reboot() {
+	echo 00000000-0000-0000-0000-000000000001 >"$TEST_DIR/boot_id"
+	# shellcheck disable=SC2016
+	unshare --mount sh -ec 'mount --bind "$TEST_DIR/boot_id" /proc/sys/kernel/random/boot_id; "$@"' sh "$@"
+}

@@ -248,7 +248,6 @@ static void folding_keeps_the_table_and_shortens_the_journal(void **state)
 	struct inode *inode = make_file(f, "a");
 
 	for (uint64_t i = 0; i < 5000; i++) {
-		f->call.request = 2 * i + 2;
 		buf_add_char(&f->now.files[0], (char)i);
 		assert_int_equal(files_write(&f->call, inode, i, f->now.files[0].data + i, 1), 1);
 	}
@@ -258,7 +257,6 @@ static void folding_keeps_the_table_and_shortens_the_journal(void **state)
 
 	recover(f);
 	assert_content(f, inode_of(f, "a"), &f->now.files[0]);
-	assert_int_equal(f->modules.table->last_request, f->call.request);
 	assert_true(f->modules.table->lineage.unsaved);
 }
 
