@@ -28,8 +28,8 @@
 #include "store/util/clock.h"
 #include "store/util/file.h"
 #include "store/util/text.h"
+#include "tests/programs/support/wire.h"
 
-#define HEAD_MAX 32768
 #define SKEW_MAX_S 900
 
 enum fault {
@@ -103,71 +103,6 @@ struct link {
 	uint64_t sent;
 };
 
-/* Reads up to and including `end`, and leaves what follows in the socket. */
-static bool read_until(int fd, const char *end, struct buf *out)
-{
-	buf_resize(out, 0);
-	while (out->size < HEAD_MAX) {
-		char *room = buf_reserve(out, HEAD_MAX);
-		const ssize_t seen = recv(fd, room, HEAD_MAX, MSG_PEEK);
-		const char *found;
-		size_t size;
-
-		if (seen <= 0)
-			return false;
-		found = memmem(out->data, out->size + (size_t)seen, end, strlen(end));
-		size = found ? (size_t)(found + strlen(end) - room) : (size_t)seen;
-		if (fd_read(fd, room, size) != (ssize_t)size)
-			return false;
-		buf_resize(out, out->size + size);
-		if (found)
-			return true;
-	}
-	return false;
-}
-
-static char *find_header(const struct buf *head, const char *name)
-{
-	AUTO_FREE char *start = xasprintf("\r\n%s:", name);
-
-	return strcasestr(head->data, start);
-}
-
-/* The caller frees the value, which is "" for a missing header. */
-static char *header(const struct buf *head, const char *name)
-{
-	const char *at = find_header(head, name);
-
-	at = at ? strchr(at, ':') + 1 : "";
-	at += strspn(at, " ");
-	return xstrndup(at, strcspn(at, "\r"));
-}
-
-static bool drop_header(struct buf *head, const char *name)
-{
-	char *at = find_header(head, name);
-	const char *next = at ? strstr(at + 2, "\r\n") : NULL;
-
-	if (next) {
-		memmove(at, next, strlen(next) + 1);
-		buf_resize(head, strlen(head->data));
-	}
-	return next != NULL;
-}
-
-static void add_header(struct buf *head, const char *line)
-{
-	buf_resize(head, head->size - 2);
-	buf_printf(head, "%s\r\n\r\n", line);
-}
-
-static uint64_t content_length(const struct buf *head)
-{
-	AUTO_FREE char *text = header(head, "content-length");
-
-	return strtoull(text, NULL, 10);
-}
-
 /* Reads all of `size` even if `to` stops listening, as a server that refuses early does. */
 static bool copy(int from, int to, uint64_t size, uint8_t flip)
 {
@@ -238,8 +173,8 @@ static void set_date(const struct relay *relay, struct buf *head)
 	char line[64];
 
 	(void)strftime(line, sizeof(line), "Date: %a, %d %b %Y %T GMT", gmtime_r(&now, &parts));
-	drop_header(head, "date");
-	add_header(head, line);
+	head_drop(head, "date");
+	head_add(head, line);
 }
 
 static bool answer_error(const struct link *link)
@@ -252,7 +187,7 @@ static bool answer_error(const struct link *link)
 	buf_printf(&reply, "HTTP/1.1 %d Fault\r\nContent-Length: %zu\r\n\r\n", status,
 		   strlen(body));
 	if (link->fault == FAULT_MOVED)
-		add_header(&reply, "x-amz-bucket-region: eu-west-1");
+		head_add(&reply, "x-amz-bucket-region: eu-west-1");
 	set_date(link->relay, &reply);
 	if (strcmp(link->method, "HEAD") != 0)
 		buf_add_string(&reply, body);
@@ -264,9 +199,9 @@ static bool answer_error(const struct link *link)
 static bool sign_anew(const struct link *link, struct buf *head)
 {
 	RELEASE(sigv4_request) struct sigv4_request request = { .method = link->method };
-	AUTO_FREE char *authorization = header(head, "authorization");
-	AUTO_FREE char *payload = header(head, "x-amz-content-sha256");
-	AUTO_FREE char *date = header(head, "x-amz-date");
+	AUTO_FREE char *authorization = head_value(head, "authorization");
+	AUTO_FREE char *payload = head_value(head, "x-amz-content-sha256");
+	AUTO_FREE char *date = head_value(head, "x-amz-date");
 	AUTO_FREE char *target = xstrdup(link->target);
 	char key[128];
 	char names[1024];
@@ -283,21 +218,21 @@ static bool sign_anew(const struct link *link, struct buf *head)
 	request.path = strsep(&rest, "?");
 	while (rest)
 		strvec_add(&request.query, strsep(&rest, "&"));
-	drop_header(head, "authorization");
-	drop_header(head, "x-amz-content-sha256");
-	drop_header(head, "x-amz-date");
+	head_drop(head, "authorization");
+	head_drop(head, "x-amz-content-sha256");
+	head_drop(head, "x-amz-date");
 	for (rest = names; rest;) {
 		const char *name = strsep(&rest, ";");
-		AUTO_FREE char *value = header(head, name);
+		AUTO_FREE char *value = head_value(head, name);
 
-		if (drop_header(head, name))
+		if (head_drop(head, name))
 			strvec_printf(&request.headers, "%s:%s", name, value);
 	}
 	sigv4_sign(&(struct sigv4_signer){ key, link->relay->secret, NULL, "us-east-1",
 					   clock_epoch_ms() },
 		   &request, payload);
 	for (size_t i = 0; i < request.headers.count; i++)
-		add_header(head, request.headers.items[i]);
+		head_add(head, request.headers.items[i]);
 	return true;
 }
 
@@ -347,23 +282,6 @@ static bool connect_server(struct link *link)
 	       connect(link->server, (const struct sockaddr *)&address, sizeof(address)) == 0;
 }
 
-/* Collects a chunked body, so that it can be passed on with a length and be broken as any other. */
-static bool read_chunks(int fd, struct buf *body)
-{
-	RELEASE(buf) struct buf line = { 0 };
-	size_t size;
-
-	do {
-		if (!read_until(fd, "\r\n", &line))
-			return false;
-		size = strtoul(line.data, NULL, 16);
-		if (fd_read(fd, buf_reserve(body, size + 2), size + 2) != (ssize_t)size + 2)
-			return false;
-		buf_resize(body, body->size + size);
-	} while (size);
-	return true;
-}
-
 static bool send_body(const struct link *link, struct buf *held, uint64_t from, uint64_t to,
 		      uint8_t flip)
 {
@@ -386,17 +304,17 @@ static bool forward_reply(const struct link *link)
 	uint64_t size;
 	uint64_t half;
 
-	if (!read_until(link->server, "\r\n\r\n", &head))
+	if (!wire_read_until(link->server, "\r\n\r\n", &head))
 		return reset(link);
-	if (has_body && drop_header(&head, "transfer-encoding")) {
+	if (has_body && head_drop(&head, "transfer-encoding")) {
 		char line[64];
 
-		if (!read_chunks(link->server, &held))
+		if (!wire_read_chunks(link->server, &held))
 			return reset(link);
 		(void)snprintf(line, sizeof(line), "Content-Length: %zu", held.size);
-		add_header(&head, line);
+		head_add(&head, line);
 	}
-	size = has_body ? content_length(&head) : 0;
+	size = has_body ? head_content_length(&head) : 0;
 	half = link->fault ? size / 2 : size;
 	if (link->relay->skew_s)
 		set_date(link->relay, &head);
@@ -419,11 +337,11 @@ static bool forward(struct link *link, struct buf *head)
 	if (link->relay->skew_s && !sign_anew(link, head))
 		link->fault = FAULT_SKEWED;
 	if (link->fault == FAULT_UNCONDITIONAL) {
-		drop_header(head, "if-match");
-		drop_header(head, "if-none-match");
+		head_drop(head, "if-match");
+		head_drop(head, "if-none-match");
 		sign_anew(link, head);
 	}
-	if (drop_header(head, "expect") && fd_write(link->client, proceed, strlen(proceed)) < 0)
+	if (head_drop(head, "expect") && fd_write(link->client, proceed, strlen(proceed)) < 0)
 		return false;
 	if (link->fault == FAULT_RESET) {
 		log_request(link, 0, 0);
@@ -499,7 +417,7 @@ static bool serve_request(struct link *link)
 	RELEASE(buf) struct buf head = { 0 };
 	AUTO_FREE char *range = NULL;
 
-	if (!read_until(link->client, "\r\n\r\n", &head) ||
+	if (!wire_read_until(link->client, "\r\n\r\n", &head) ||
 	    sscanf(head.data, "%15s %8191s", link->method, link->target) != 2)
 		return false;
 	if (text_equal(link->method, "RELAY")) {
@@ -507,9 +425,9 @@ static bool serve_request(struct link *link)
 			head.data + strlen("RELAY ") + strlen(link->target));
 		return false;
 	}
-	range = header(&head, "range");
+	range = head_value(&head, "range");
 	text_copy(link->range, sizeof(link->range), *range ? range : "-");
-	link->sent = content_length(&head);
+	link->sent = head_content_length(&head);
 	link->clears = relay->clears;
 	link->fault = choose_fault(link, &head);
 	relay->connections += !link->counted;
