@@ -13,7 +13,7 @@
 #define RETAINED_MAX (20 * MIB)
 /* A stream's packs pass through the same few buffers, since touching fresh memory is slow. */
 #define BUFFER_SIZE (4 * MIB + 2 * RECORD_SIZE_MAX)
-#define SPARE_BUFFERS_MAX 2
+#define SPARE_BUFFERS_MAX 4
 /* One transaction shuts readers out for a millisecond or two. */
 #define TRANSACTION_SIZE (4 * MIB)
 /* An empty database takes 28 KiB. */
