@@ -260,6 +260,24 @@ static void folding_keeps_the_table_and_shortens_the_journal(void **state)
 	assert_true(f->modules.table->lineage.unsaved);
 }
 
+static void a_new_worker_knows_applied_requests_in_any_order(void **state)
+{
+	struct fixture *f = *state;
+
+	f->call.request = 2;
+	make_file(f, "a");
+	for (size_t i = 1; i < FILES; i++) {
+		recover(f);
+		f->call.request += 2;
+		make_file(f, names[i]);
+		assert_true(table_has_applied(f->modules.table, 2));
+		assert_false(table_has_applied(f->modules.table, f->call.request + 2));
+	}
+	open_table(f, TABLE_FRESH);
+	open_table(f, TABLE_RESUMED);
+	assert_false(table_has_applied(f->modules.table, 2));
+}
+
 static void files_that_grow_in_turn_stay_in_few_extents(void **state)
 {
 	struct fixture *f = *state;
@@ -324,6 +342,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_capture_is_one_instant_and_later_writes_survive_it),
 		TEST(folding_keeps_the_table_and_shortens_the_journal),
+		TEST(a_new_worker_knows_applied_requests_in_any_order),
 		TEST(files_that_grow_in_turn_stay_in_few_extents),
 		TEST(a_stored_file_that_becomes_local_stops_needing_the_store),
 		TEST(a_tree_cannot_be_moved_past_the_depth_limit),
