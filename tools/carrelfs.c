@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "fs/daemon/daemon.h"
-#include "sandbox/hook.h"
+#include "sandbox/hook/hook.h"
 #include "store/util/text.h"
 #include "store/version.h"
 

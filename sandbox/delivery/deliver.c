@@ -4,7 +4,7 @@
 
 #include "sandbox/delivery/outcome.h"
 #include "sandbox/delivery/swap.h"
-#include "sandbox/session_life.h"
+#include "sandbox/session/life.h"
 #include "store/objects/pin.h"
 #include "store/records/history.h"
 #include "store/util/crash.h"

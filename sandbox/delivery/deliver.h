@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "sandbox/delivery/gate.h"
 #include "sandbox/delivery/plan.h"
-#include "sandbox/gate.h"
 
 struct delivery_request {
 	const char *session;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sandbox/changes.h"
+#include "sandbox/diff/changes.h"
 
 /* Writes that snapshot, unless it is the side after. Costs the directories above those paths. */
 int outcome_write(struct repo *repo, struct changes *changes, struct hash *out, struct error *err);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "sandbox/changes.h"
 #include "sandbox/delivery/target.h"
+#include "sandbox/diff/changes.h"
 
 enum conflict_reason {
 	CONFLICT_MODIFIED,

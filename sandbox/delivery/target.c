@@ -5,7 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "sandbox/changes.h"
+#include "sandbox/diff/changes.h"
 #include "store/util/text.h"
 
 void target_release(struct target *target)

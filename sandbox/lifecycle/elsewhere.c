@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "sandbox/exec/parcel.h"
-#include "sandbox/hook.h"
+#include "sandbox/hook/hook.h"
 #include "sandbox/lifecycle/stop.h"
 #include "sandbox/lifecycle/tools.h"
 #include "sandbox/provider/interrupt.h"

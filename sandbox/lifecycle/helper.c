@@ -1,7 +1,7 @@
 #include "sandbox/lifecycle/helper.h"
 
 #include "sandbox/config/env.h"
-#include "sandbox/hook.h"
+#include "sandbox/hook/hook.h"
 
 int helper_start(const struct settings *settings, const char *role, const char *id,
 		 const struct process_fd *fds, size_t fd_count, struct process_id *out,

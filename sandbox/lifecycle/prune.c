@@ -3,7 +3,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "sandbox/hook.h"
+#include "sandbox/hook/hook.h"
 #include "sandbox/lifecycle/stop.h"
 #include "store/util/clock.h"
 #include "store/util/file.h"

@@ -10,8 +10,8 @@
 #include "sandbox/lifecycle/users.h"
 #include "sandbox/lifecycle/workspace.h"
 #include "sandbox/provider/interrupt.h"
-#include "sandbox/session_edit.h"
-#include "sandbox/skill.h"
+#include "sandbox/session/edit.h"
+#include "sandbox/skill/skill.h"
 
 /* How often references are bound anew because one moved meanwhile, before going without binds. */
 #define BIND_ATTEMPTS 3

@@ -3,7 +3,7 @@
 
 #include "sandbox/lifecycle/record.h"
 #include "sandbox/lifecycle/report.h"
-#include "sandbox/turn.h"
+#include "sandbox/turn/turn.h"
 
 enum sandbox_turn {
 	SANDBOX_TURN_NONE,

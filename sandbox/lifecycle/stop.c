@@ -2,7 +2,7 @@
 
 #include <sys/file.h>
 
-#include "sandbox/hook.h"
+#include "sandbox/hook/hook.h"
 #include "sandbox/lifecycle/elsewhere.h"
 #include "sandbox/lifecycle/keeper.h"
 #include "sandbox/lifecycle/users.h"

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "fs/client/work.h"
-#include "sandbox/hook.h"
+#include "sandbox/hook/hook.h"
 #include "sandbox/lifecycle/users.h"
 #include "store/util/file.h"
 #include "store/util/text.h"

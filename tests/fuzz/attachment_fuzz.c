@@ -1,8 +1,8 @@
 /* Any name becomes one that a record takes, and any content has a type. */
 #include <string.h>
 
-#include "sandbox/attachment_name.h"
-#include "sandbox/media_type.h"
+#include "sandbox/attachment/media_type.h"
+#include "sandbox/attachment/name.h"
 #include "store/records/session.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

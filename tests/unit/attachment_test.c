@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "sandbox/attachment_name.h"
-#include "sandbox/media_type.h"
+#include "sandbox/attachment/media_type.h"
+#include "sandbox/attachment/name.h"
 #include "store/util/buf.h"
 #include "tests/unit/support/unit.h"
 

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "sandbox/attachment.h"
+#include "sandbox/attachment/attachment.h"
 #include "store/util/text.h"
 #include "tools/cli/output.h"
 #include "tools/commands/session_options.h"

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "sandbox/patch/git_path.h"
+#include "sandbox/diff/git_path.h"
 
 /* A note names this many paths for each reason; --json has them all. */
 #define PASSED_NAMED_MAX 3

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "sandbox/patch/git_path.h"
-#include "sandbox/patch/patch.h"
-#include "sandbox/session_life.h"
+#include "sandbox/diff/git_path.h"
+#include "sandbox/diff/patch.h"
+#include "sandbox/session/life.h"
 #include "store/records/history.h"
 #include "store/util/text.h"
 #include "tools/commands/changes_output.h"

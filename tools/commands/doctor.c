@@ -1,4 +1,4 @@
-#include "sandbox/doctor.h"
+#include "sandbox/doctor/doctor.h"
 #include "tools/cli/output.h"
 
 /* Fixed widths, so that each line can be printed as soon as its check has ended. */

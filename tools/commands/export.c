@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "fs/client/work.h"
-#include "sandbox/bundle.h"
-#include "sandbox/export_file.h"
+#include "sandbox/bundle/bundle.h"
+#include "sandbox/export/file.h"
 #include "store/records/history.h"
 #include "store/util/text.h"
 #include "tools/cli/output.h"

@@ -1,5 +1,5 @@
 /* carrel fork. */
-#include "sandbox/session_life.h"
+#include "sandbox/session/life.h"
 #include "tools/commands/session_output.h"
 
 static int run_fork(struct invocation *call, struct error *err)

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "sandbox/bundle.h"
+#include "sandbox/bundle/bundle.h"
 #include "store/util/text.h"
 #include "tools/cli/output.h"
 #include "tools/commands/source_options.h"

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "fs/client/status.h"
-#include "sandbox/hook.h"
+#include "sandbox/hook/hook.h"
 #include "store/records/history.h"
 #include "store/util/text.h"
 #include "tools/cli/output.h"

@@ -1,7 +1,7 @@
 /* The options that describe a session, as rows for the commands that create or change one. */
 #pragma once
 
-#include "sandbox/session_edit.h"
+#include "sandbox/session/edit.h"
 #include "tools/commands/source_options.h"
 
 /* clang-format off */

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "sandbox/skill_build.h"
-#include "sandbox/skill_index.h"
+#include "sandbox/skill/build.h"
+#include "sandbox/skill/index.h"
 #include "tools/cli/output.h"
 #include "tools/commands/source_options.h"
 

@@ -1,7 +1,7 @@
 /* The options that describe a turn, and its report, for the commands that begin and end one. */
 #pragma once
 
-#include "sandbox/turn.h"
+#include "sandbox/turn/turn.h"
 #include "tools/cli/command.h"
 
 /* clang-format off */

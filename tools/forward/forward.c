@@ -6,7 +6,7 @@
 #include "sandbox/config/env.h"
 #include "sandbox/lifecycle/users.h"
 #include "sandbox/provider/remote.h"
-#include "sandbox/session_edit.h"
+#include "sandbox/session/edit.h"
 #include "store/util/text.h"
 #include "tools/cli/state.h"
 #include "tools/forward/serve.h"
