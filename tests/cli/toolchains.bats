@@ -93,8 +93,8 @@ greeter() {
 	node_tool $M/greeter npm pack --pack-destination ..
 	package $M/linked linked
 	package $M/copied copied
-	node_tool $M/linked npm install ../greeter
-	node_tool $M/copied npm install ../greeter-1.0.0.tgz
+	node_tool $M/linked npm install --install-links=false ../greeter
+	node_tool $M/copied npm install --install-links=false ../greeter-1.0.0.tgz
 	[[ -L $M/linked/node_modules/greeter && -L $M/copied/node_modules/.bin/greet ]]
 	move_host
 	for app in linked copied; do
