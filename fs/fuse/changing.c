@@ -40,6 +40,17 @@ static int reply_done(fuse_req_t req)
 	return 0;
 }
 
+/*
+ * A descriptor that can only write passes the page cache by: the heap caches those bytes already,
+ * and the kernel then neither copies a write nor splits it at page edges. Before Linux 6.19 that
+ * could leave another reader a stale page.
+ */
+static void choose_caching(const struct server *server, uint64_t node, struct fuse_file_info *file)
+{
+	file->keep_cache = !(server->options.volatile_modules && node_in_modules(node));
+	file->direct_io = server->writes_directly && (file->flags & O_ACCMODE) == O_WRONLY;
+}
+
 OPERATION(on_make, (fuse_ino_t parent, const struct making *making, struct fuse_file_info *file),
 	  (parent, making, file))
 {
@@ -58,7 +69,7 @@ OPERATION(on_make, (fuse_ino_t parent, const struct making *making, struct fuse_
 static void on_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
 		      struct fuse_file_info *file)
 {
-	file->keep_cache = true;
+	choose_caching(request_current()->server, parent, file);
 	on_make(req, parent,
 		&(struct making){ name, S_IFREG | (mode & ALLPERMS), NULL, file->flags }, file);
 }
@@ -161,7 +172,7 @@ OPERATION(on_open, (fuse_ino_t node, struct fuse_file_info *file), (node, file))
 	RELEASE(entered) struct entered in = { 0 };
 	struct inode *inode;
 
-	file->keep_cache = !(options->volatile_modules && node_in_modules(node));
+	choose_caching(request->server, node, file);
 	if (!writes && !(options->modules && node_in_modules(node))) {
 		fuse_reply_open(req, file);
 		return 0;

@@ -32,6 +32,7 @@ struct request {
 struct server {
 	struct server_options options;
 	struct fuse_session *session;
+	bool writes_directly; /* see choose_caching */
 	pthread_t thread;
 	int stop; /* an eventfd */
 	atomic_bool stopping;

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/utsname.h>
 
 #include "fs/fuse/device.h"
 #include "fs/fuse/request.h"
@@ -97,8 +98,10 @@ static int open_session(struct server *server, struct error *err)
 int server_start(const struct server_options *options, struct server **out, struct error *err)
 {
 	struct server *server = xcalloc(1, sizeof(*server));
+	struct utsname kernel;
 
 	server->options = *options;
+	server->writes_directly = uname(&kernel) == 0 && strverscmp(kernel.release, "6.19") >= 0;
 	server->armed = true;
 	server->stopping = true;
 	server->fetchers = pool_new(FETCHERS_MAX);
