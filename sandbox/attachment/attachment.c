@@ -162,11 +162,6 @@ static int stage_as(struct session *session, struct attachment *attachment, cons
 	return 0;
 }
 
-int attachment_stage(struct session *session, struct attachment *attachment, struct error *err)
-{
-	return stage_as(session, attachment, attachment->name, err);
-}
-
 struct staging {
 	struct attachment *attachments;
 	struct strvec

@@ -2,9 +2,8 @@
  * Attachments: files that the operator stages for a session. Each is a snapshot of its own, so
  * removing one frees its bytes. Staging needs no lease, and during a turn shows only after it.
  *
- * attachment_add does it all for one file. To add several in one step, or to a record that is not
- * in the store yet, call attachment_store for each and then attachments_publish or
- * attachment_stage.
+ * attachment_add does it all for one file. To add several in one step, call attachment_store for
+ * each and then attachments_publish.
  */
 #pragma once
 
@@ -19,12 +18,6 @@ int attachment_check_room(const struct session *session, size_t more, struct err
  */
 int attachment_store(struct repo *repo, const struct session_settings *settings, int fd,
 		     const char *name, struct attachment *out, struct error *err);
-
-/*
- * Adds a copy to the staged inputs of a record in memory, if its settings allow. Where the name is
- * taken, `attachment` gets the next free one.
- */
-int attachment_stage(struct session *session, struct attachment *attachment, struct error *err);
 
 /* Stages all of `attachments` in the store or none, with their final names, and refreshes mounts.
  */

@@ -100,7 +100,11 @@ static int get(const struct sandbox *sandbox, const char *source, const char *ta
 	AUTO_CLOSE int dir = -1;
 	int result;
 
-	TRY(open_host_parent(target, &dir, &name, err));
+	result = open_host_parent(target, &dir, &name, err);
+	/* ERROR_NOT_FOUND would tell --missing-ok that the source is missing. */
+	if (result == -ENOENT)
+		err->code = ERROR_INVALID;
+	TRY(result);
 	strvec_add(&request.argv, source);
 	result = run_builtin(sandbox, &request, streams, err);
 	if (result < 0 && err->code != ERROR_LIMIT)
@@ -116,6 +120,7 @@ static int get(const struct sandbox *sandbox, const char *source, const char *ta
 	}
 	TRY(parcel_check(&trial, err));
 	lseek(parcel->fd, 0, SEEK_SET);
+	parcel->spares_git = true;
 	return parcel_unpack_at(parcel, dir, name, text_ends_with(target, "/"), source_name, err);
 }
 

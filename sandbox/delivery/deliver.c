@@ -24,6 +24,7 @@ void delivery_release(struct delivery *delivery)
 	plan_release(&delivery->plan);
 	changes_release(&delivery->changes);
 	target_release(&delivery->target);
+	strvec_release(&delivery->warnings);
 }
 
 static int put_state(void *context, struct session *session, struct error *err)
@@ -127,7 +128,7 @@ static int pass_gate(struct courier *courier, struct error *err)
 		return 0;
 	gate.session = courier->session;
 	gate.modules = courier->delivery->id;
-	TRY(gate_run(courier->repo, &gate, err));
+	TRY(gate_run(courier->repo, &gate, &courier->delivery->warnings, err));
 	/* The checks may have run for long. */
 	return make_plan(courier, err);
 }

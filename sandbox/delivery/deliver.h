@@ -25,6 +25,7 @@ struct delivery {
 	struct changes changes;
 	struct plan plan;
 	bool resumed; /* an earlier delivery was unfinished */
+	struct strvec warnings;
 };
 
 /* Start with this: the caller releases it whatever happens, as ERROR_CONFLICT fills the plan. */

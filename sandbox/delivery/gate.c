@@ -31,7 +31,7 @@ static int run_checks(const struct sandbox *sandbox, const struct gate *gate, st
 	return 0;
 }
 
-int gate_run(struct repo *repo, const struct gate *gate, struct error *err)
+int gate_run(struct repo *repo, const struct gate *gate, struct strvec *warnings, struct error *err)
 {
 	AUTO_FREE char *name = xasprintf("gate-%s", random_id().text);
 	RELEASE(sandbox_config) struct sandbox_config config = { 0 };
@@ -48,10 +48,12 @@ int gate_run(struct repo *repo, const struct gate *gate, struct error *err)
 	result = sandbox_start(repo, &request, &sandbox, &report, err);
 	if (result < 0) {
 		(void)session_delete(repo, name, NULL, NULL, &cleanup);
-		return error_wrap(err, result, "cannot run the gate");
+		result = error_wrap(err, result, "cannot run the gate");
+	} else {
+		result = run_checks(sandbox, gate, err);
+		if (sandbox_stop(repo, sandbox->id.text, SANDBOX_STOP_FORCE, &report, &cleanup) < 0)
+			strvec_add(&report.warnings, cleanup.message);
 	}
-	result = run_checks(sandbox, gate, err);
-	if (sandbox_stop(repo, sandbox->id.text, SANDBOX_STOP_FORCE, &report, &cleanup) < 0)
-		log_warning(repo->log, "after a gate: %s", cleanup.message);
+	strvec_extend(warnings, &report.warnings);
 	return result;
 }

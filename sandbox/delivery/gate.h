@@ -18,6 +18,7 @@ struct gate {
 
 /*
  * What the commands print goes to standard error. ERROR_GATE names the first that fails or times
- * out; any other error means that the checks could not be run.
+ * out; any other error means that the checks could not be run. `warnings` is added to in any case.
  */
-int gate_run(struct repo *repo, const struct gate *gate, struct error *err);
+int gate_run(struct repo *repo, const struct gate *gate, struct strvec *warnings,
+	     struct error *err);

@@ -5,7 +5,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "sandbox/diff/changes.h"
+#include "sandbox/diff/git_name.h"
+#include "store/objects/meta.h"
+#include "store/util/codec.h"
 #include "store/util/text.h"
 
 void target_release(struct target *target)

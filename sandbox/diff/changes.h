@@ -57,5 +57,3 @@ const char *change_status(const struct change *change);
 /* Of a file or link: whether both sides are there, with the same bytes. */
 bool change_keeps_content(const struct change *change);
 const char *pass_reason_name(enum pass_reason reason);
-/* Whether some filesystem would take `name` for .git. */
-bool name_is_git(const char *name);

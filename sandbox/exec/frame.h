@@ -36,7 +36,7 @@ enum frame_type {
 	FRAME_FILE = 'f',      /* an "executable" byte and a name; DATA follows, up to a CLOSE */
 	FRAME_DATA = 'b',
 	FRAME_CLOSE = 'c',
-	FRAME_SKIPPED = 's', /* a link or a special file was left out */
+	FRAME_SKIPPED = 's', /* one byte: 1 if a link was left out, 0 for a special file */
 };
 
 struct frame {

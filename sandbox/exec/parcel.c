@@ -32,7 +32,8 @@ int parcel_count_entry(struct parcel *parcel, uint64_t *counter, unsigned depth,
 	if (depth > PARCEL_DEPTH_MAX)
 		return error_set(err, ERROR_LIMIT, "it is more than %d directories deep",
 				 PARCEL_DEPTH_MAX);
-	if (parcel->files + parcel->directories + parcel->skipped > PARCEL_ENTRIES_MAX)
+	if (parcel->files + parcel->directories + parcel->symlinks + parcel->special_files >
+	    PARCEL_ENTRIES_MAX)
 		return error_set(err, ERROR_LIMIT, "it has more than %d entries",
 				 PARCEL_ENTRIES_MAX);
 	return 0;
@@ -94,13 +95,15 @@ static int pack_entry(struct parcel *parcel, int dir, const char *name, unsigned
 		return pack_file(parcel, dir, name, err);
 	}
 	if (!S_ISDIR(status.st_mode)) {
+		const uint8_t is_link = S_ISLNK(status.st_mode);
+
 		if (depth == 0)
 			return error_set(err, ERROR_UNSAFE_ENTRY,
 					 "%s is a %s; only files and directories are copied", name,
-					 S_ISLNK(status.st_mode) ? "symbolic link"
-								 : "special file");
-		TRY(parcel_count_entry(parcel, &parcel->skipped, depth, err));
-		return put(parcel, FRAME_SKIPPED, NULL, 0, err);
+					 is_link ? "symbolic link" : "special file");
+		TRY(parcel_count_entry(parcel, is_link ? &parcel->symlinks : &parcel->special_files,
+				       depth, err));
+		return put(parcel, FRAME_SKIPPED, &is_link, 1, err);
 	}
 	TRY(parcel_count_entry(parcel, &parcel->directories, depth, err));
 	TRY(parcel_enter(dir, name, false, &inner, err));

@@ -12,14 +12,18 @@
 /* Each level holds a descriptor. */
 #define PARCEL_DEPTH_MAX 128
 
-/* Set `fd` and `bytes_max`; the counts are results. Past a limit the error is ERROR_LIMIT. */
+/* Set the first three; the counts are results. Past a limit the error is ERROR_LIMIT. */
 struct parcel {
 	int fd;
 	uint64_t bytes_max;
+	bool spares_git; /* unpacking passes over a .git in the tree, if there is one already */
 	uint64_t files;
 	uint64_t directories;
 	uint64_t bytes;
-	uint64_t skipped; /* links and special files */
+	/* What was left out. */
+	uint64_t symlinks;
+	uint64_t special_files;
+	uint64_t spared;
 };
 
 /* Writes `name` of `dir`. ERROR_UNSAFE_ENTRY if that is itself a link or a special file. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "sandbox/diff/git_name.h"
 #include "sandbox/exec/frame.h"
 #include "store/util/file.h"
 #include "store/util/text.h"
@@ -84,6 +85,15 @@ static int write_file(struct parcel *parcel, struct frame *frame, int dir, const
 	return result;
 }
 
+/* Writing there would replace the user's history, and have their next git command run anything. */
+static bool is_spared(const struct parcel *parcel, int dir, const char *name)
+{
+	struct stat status;
+
+	return parcel->spares_git && dir != NOWHERE && name_is_git(name) &&
+	       fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 /* `frame` is the entry's first. */
 static int unpack_entry(struct parcel *parcel, struct frame *frame, int dir, const char *name,
 			unsigned depth, struct error *err)
@@ -107,10 +117,21 @@ static int unpack_entry(struct parcel *parcel, struct frame *frame, int dir, con
 		if (frame->type == FRAME_CLOSE)
 			return 0;
 		if (frame->type == FRAME_SKIPPED) {
-			TRY(parcel_count_entry(parcel, &parcel->skipped, depth, err));
+			const bool is_link = frame->payload.size > 0 && frame->payload.data[0];
+
+			TRY(parcel_count_entry(parcel,
+					       is_link ? &parcel->symlinks : &parcel->special_files,
+					       depth, err));
 			continue;
 		}
 		TRY(take_name(frame, &entry, err));
+		if (is_spared(parcel, inner, entry)) {
+			struct parcel uncounted = *parcel;
+
+			TRY(unpack_entry(&uncounted, frame, NOWHERE, entry, depth + 1, err));
+			parcel->spared++;
+			continue;
+		}
 		TRY(unpack_entry(parcel, frame, inner, entry, depth + 1, err));
 	}
 }

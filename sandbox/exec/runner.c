@@ -84,6 +84,9 @@ static void reap(struct runner *runner)
 		runner->status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status)
 						     : WEXITSTATUS(status);
 		if (runner->phase == ENDING) {
+			/* However politely it left, it did not finish: a gate must not pass so. */
+			if (runner->status == 0)
+				runner->status = EXIT_SIGNAL_BASE + SIGTERM;
 			kill_tree(runner);
 		} else {
 			runner->phase = DRAINING;

@@ -1,5 +1,8 @@
 #include "sandbox/export/export.h"
 
+#include <ctype.h>
+#include <string.h>
+
 #include "sandbox/export/walk.h"
 #include "store/objects/content.h"
 #include "store/source/archive_writer.h"
@@ -49,15 +52,28 @@ static int find_data(const struct export_item *item, struct extents *out, struct
 	return 0;
 }
 
-static int add_sparse(struct export *export, const struct export_item *item, struct error *err)
+static int add_sparse(struct export *export, const struct export_item *item,
+		      const struct source_entry *entry, struct error *err)
 {
 	struct extents data = { 0 };
 	int result = find_data(item, &data, err);
 
 	if (result == 0)
-		result = archive_writer_add(export->writer, &item->entry, &data, err);
+		result = archive_writer_add(export->writer, entry, &data, err);
 	free(data.items);
 	return result;
+}
+
+/* To readers of zip a backslash parts names, and C:/ is a drive, so such a name could lead
+ * anywhere. */
+static int check_zip_name(const char *path, struct error *err)
+{
+	if (strchr(path, '\\') ||
+	    (isalpha((unsigned char)path[0]) && path[1] == ':' && (!path[2] || path[2] == '/')))
+		return error_set(err, ERROR_UNSAFE_ENTRY,
+				 "a zip cannot hold the name '%s'; use a tar, or --exclude it",
+				 path);
+	return 0;
 }
 
 static int add_item(void *context, const struct export_item *item, struct error *err)
@@ -72,11 +88,16 @@ static int add_item(void *context, const struct export_item *item, struct error 
 		export->report.special_files++;
 		return 0;
 	}
+	if (export->is_zip)
+		TRY(check_zip_name(entry.path, err));
+	/* They have no effect in a mount, but would once root has unpacked the archive. */
+	if (!S_ISDIR(entry.mode))
+		entry.mode &= ~(uint32_t)(S_ISUID | S_ISGID);
 	entry.hard_link = earlier_name(export, &entry);
 	if (entry.hard_link || !S_ISREG(entry.mode))
 		return archive_writer_add(export->writer, &entry, NULL, err);
 	if (!export->is_zip && item->content->allocated < entry.size)
-		TRY(add_sparse(export, item, err));
+		TRY(add_sparse(export, item, &entry, err));
 	else
 		TRY(archive_writer_add(export->writer, &entry, NULL, err));
 	return export_send(item, archive_writer_write, export->writer, err);

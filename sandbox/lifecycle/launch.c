@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -55,6 +56,24 @@ int launch_check_binds(const struct settings *settings, const struct sandbox_con
 	RELEASE(binds) struct binds binds = { 0 };
 
 	return add_ro_binds(settings, config, &binds, err);
+}
+
+/* A launcher makes the mount point while it still sees the host, and may follow a link to there. */
+static int check_way_in_home(const char *home, const char *bind, struct error *err)
+{
+	AUTO_FREE char *way = path_absolute(bind);
+
+	for (; path_is_within(way, INSIDE_HOME); *strrchr(way, '/') = '\0') {
+		AUTO_FREE char *on_host = xasprintf("%s%s", home, way + strlen(INSIDE_HOME));
+		char first;
+
+		if (readlink(on_host, &first, 1) > 0)
+			return error_set(err, ERROR_UNSAFE_ENTRY,
+					 "cannot bind at %s: %s is a symbolic link; remove it in a "
+					 "sandbox without that bind",
+					 bind, way);
+	}
+	return 0;
 }
 
 static void add_references(struct launch *launch, const struct inputs *inputs,
@@ -186,6 +205,8 @@ int launch_init(struct repo *repo, struct sandbox *sandbox, const struct provide
 	binds_add(&launch.binds, home, INSIDE_HOME, true);
 	binds_add(&launch.binds, share, INSIDE_SHARE, false);
 	TRY(add_ro_binds(repo->settings, &sandbox->config, &launch.binds, err));
+	for (size_t i = 0; i < launch.binds.count; i++)
+		TRY(check_way_in_home(home, launch.binds.items[i].target, err));
 	TRY(call_and_answer(&launch, provider, &holds->lifeline, err));
 	/* The kernel gives init's id as this host numbers it. */
 	if (getsockopt(holds->lifeline, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)

@@ -4,6 +4,8 @@
 
 #include "fs/daemon/registry.h"
 #include "sandbox/hook/hook.h"
+#include "sandbox/lifecycle/stop.h"
+#include "sandbox/lifecycle/users.h"
 #include "sandbox/session/edit.h"
 #include "sandbox/turn/turn.h"
 #include "store/records/history.h"
@@ -139,6 +141,25 @@ static int clear_mounts(struct repo *repo, const char *name, bool force, struct 
 	return 0;
 }
 
+static int clear_sandboxes(struct repo *repo, const char *name, bool force, struct strvec *warnings,
+			   struct error *err)
+{
+	RELEASE(sandbox_report) struct sandbox_report report = { 0 };
+	RELEASE(strvec) struct strvec ids = { 0 };
+
+	TRY(users_list(repo, name, false, NULL, &ids, err));
+	TRY(users_list(repo, name, true, NULL, &ids, err));
+	if (ids.count > 0 && !force)
+		return error_set(err, ERROR_BUSY,
+				 "sandbox %s uses session '%s'; stop it, or pass --force",
+				 ids.items[0], name);
+	for (size_t i = 0; i < ids.count; i++)
+		if (sandbox_stop(repo, ids.items[i], SANDBOX_STOP_FORCE, &report, err) < 0)
+			strvec_add(warnings, err->message);
+	strvec_extend(warnings, &report.warnings);
+	return 0;
+}
+
 int session_remove(struct repo *repo, const char *name, bool force, struct strvec *warnings,
 		   struct error *err)
 {
@@ -151,6 +172,7 @@ int session_remove(struct repo *repo, const char *name, bool force, struct strve
 		return loaded;
 	if (!force)
 		TRY(check_unused(repo, session, err));
+	TRY(clear_sandboxes(repo, name, force, warnings, err));
 	TRY(clear_mounts(repo, name, force, warnings, err));
 	TRY(session_delete(repo, name, force ? NULL : check_unused, repo, err));
 

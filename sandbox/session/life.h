@@ -22,7 +22,8 @@ int session_unarchive(struct repo *repo, const char *name, struct error *err);
 
 /*
  * Removes the session from the store and this home. Unless forced: ERROR_BUSY while it is mounted
- * here, ERROR_LEASE_HELD, ERROR_TURN_OPEN. What stays behind is added to `warnings`.
+ * here or has a sandbox, ERROR_LEASE_HELD, ERROR_TURN_OPEN. What stays behind is added to
+ * `warnings`.
  */
 int session_remove(struct repo *repo, const char *name, bool force, struct strvec *warnings,
 		   struct error *err);

@@ -102,6 +102,7 @@ int upload_accept_modules(struct repo *repo, const struct session *session,
 	int result;
 
 	options.purpose = SOURCE_MODULES;
+	options.exclude = settings->local;
 	options.contained_symlinks = settings->contained_symlinks;
 	options.symlink_prefixes = settings->symlink_prefixes;
 	options.parents = &session->head.id;

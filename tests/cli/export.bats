@@ -118,3 +118,24 @@ LINKS=(--symlinks contained --symlink-prefix /usr)
 	carrel export other out.zip --missing-ok
 	[[ ! -e out.zip ]]
 }
+
+@test "an archive makes no program setuid or setgid where it is unpacked" {
+	put src/program
+	truncate -s 1M src/sparse
+	chmod 6755 src/program src/sparse
+	carrel session create demo --modules src
+	assert_equal "$(carrel export demo - | tar tvz | cut -c1-10 | xargs)" '-rwxr-xr-x -rwxr-xr-x'
+}
+
+@test "a zip refuses a name that its readers would take for another path" {
+	local name count=0
+	for name in 'a\b' '..\up' C:/file; do
+		rm -rf src
+		put "src/$name"
+		carrel session create "s$((++count))" --modules src
+		run carrel export "s$count" out.zip --json
+		assert_error unsafe_entry "${name%/*}"
+		[[ ! -e out.zip ]]
+		carrel export "s$count" - | tar tz --quoting-style=literal | grep -qxF "$name"
+	done
+}

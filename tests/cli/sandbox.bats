@@ -294,3 +294,71 @@ record() {
 	assert_output one
 	assert_contains "$stderr" 'without the shared reader'
 }
+
+@test "a gate that is interrupted has not passed, however it exits" {
+	local nap result=0
+	nap=$(unique_duration)
+	mkdir out
+	carrel run demo -- touch modules/a
+	background "$CARREL_BUILD/bin/carrel" deliver demo out --gate "trap 'exit 0' TERM; sleep $nap & wait"
+	wait_for sleepers_are "$nap" 1
+	kill -TERM $!
+	wait $! || result=$?
+	assert_equal "$result $(ls -A out)" '1 '
+	nothing_is_left
+}
+
+@test "a gate that runs without isolation says so" {
+	mkdir out
+	write_settings '{"sandbox": {"provider": "local"}}'
+	run --separate-stderr carrel deliver demo out --gate true
+	assert_success
+	assert_contains "$stderr" 'does not isolate'
+}
+
+@test "get leaves a .git that exists on the host as it is" {
+	mkdir -p app/.git
+	echo mine >app/.git/config
+	start --setup 'mkdir -p modules/app/.git && cd modules/app && echo theirs | tee .git/config .git/more file'
+	run --separate-stderr carrel sandbox get "$ID" modules/app --json
+	assert_file app/.git/config mine
+	assert_equal "$(ls -A app/.git)" config
+	assert_file app/file theirs
+	assert_json '[.files, .directories, .bytes, .left_out.excluded]' '[1,1,7,1]'
+	carrel sandbox get "$ID" modules/app fresh
+	assert_file fresh/.git/config theirs
+}
+
+@test "get --missing-ok passes over a missing source, and not a missing target" {
+	start
+	carrel sandbox get "$ID" modules/absent --missing-ok
+	run carrel sandbox get "$ID" AGENTS.md nowhere/copy --missing-ok --json
+	assert_error invalid nowhere
+}
+
+@test "a session is not deleted from under its sandboxes" {
+	local nap
+	nap=$(unique_duration)
+	start --setup "sleep $nap &"
+	run carrel session delete demo --json
+	assert_error busy "$ID"
+	carrel session delete demo --force
+	assert_equal "$(sleepers "$nap")" 0
+	nothing_is_left
+}
+
+@test "run attaches a file once, also under a cleaned or numbered name" {
+	echo first | tee notes.txt >.hidden
+	carrel run demo --attach notes.txt --attach .hidden -- true
+	echo second >notes.txt
+	carrel run demo --attach notes.txt -- true
+	assert_equal "$(carrel run demo --attach notes.txt --attach .hidden -- ls attachments | xargs)" \
+		'hidden notes-2.txt notes.txt'
+}
+
+@test "a bind is not placed through a link that a sandbox left in its home" {
+	carrel run demo --ro-bind sdk:/home/agent/plain/sdk -- sh -c 'cd; cat plain/sdk/version; mkdir real; ln -s real link'
+	run carrel run demo --ro-bind sdk:/home/agent/link/sdk --json -- true
+	assert_error unsafe_entry /home/agent/link
+	nothing_is_left
+}

@@ -53,11 +53,11 @@ front() {
 @test "a broken or escaping link is a warning with its line, or an error with --strict" {
 	put secret
 	skill a 'Skill(ghost)' 'text' '[x](missing.md)' '' '[x](../../secret) [x](/etc/passwd)'
-	run carrel skill build s skills --strict --json
+	run --separate-stderr carrel skill build s skills --strict --json
 	assert_error invalid ghost
 	run carrel snapshot list --json
 	assert_json .snapshots '[]'
-	run carrel skill build s skills --json
+	run --separate-stderr carrel skill build s skills --json
 	assert_json '.warnings[]' "a/SKILL.md:4: 'Skill(ghost)' names no skill here
 a/SKILL.md:7: 'missing.md' is a broken link
 a/SKILL.md:9: '../../secret' is a link that escapes the folder of skills

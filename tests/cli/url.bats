@@ -180,6 +180,17 @@ answers() {
 	assert_file ws/modules/unsaved unsaved
 }
 
+@test "upload: the session's local paths stay out of its checkpoints" {
+	start_serve
+	carrel session set demo --local cache
+	mkdir -p new/cache
+	touch new/kept new/cache/private
+	tar -czf new.tgz -C new .
+	run carrel upload accept demo "$(upload new.tgz)" --modules --json
+	assert_equal "$(carrel export demo - --at latest | tar tz | xargs)" kept
+	assert_json '[.files, .left_out.excluded > 0]' '[1,true]'
+}
+
 @test "upload: what fails the usual checks is refused, and stays until it is deleted" {
 	start_serve
 	carrel session set demo --max-attachment-size 1M --quota 6M

@@ -86,7 +86,7 @@ contract_files() {
 	start --write 'tree/**'
 
 	run carrel sandbox put "$ID" tree --json
-	assert_json '[.files, .directories, .skipped]' '[2,3,1]'
+	assert_json '[.files, .directories, .left_out.symlinks, .left_out.special_files]' '[2,3,1,0]'
 	assert_equal "$(inside modules/tree/run)" ran
 	carrel sandbox get "$ID" /workspace/modules/tree back
 	rm tree/link

@@ -27,6 +27,7 @@ void invocation_release(struct invocation *call)
 		strvec_release(&state->options[i].values);
 	free(state->options);
 	buf_release(&state->name);
+	strvec_release(&state->warnings);
 	pthread_mutex_destroy(&state->progress.lock);
 	free(state);
 	cJSON_Delete(call->result);

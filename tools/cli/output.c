@@ -107,31 +107,48 @@ void output_note(const struct invocation *call, const char *format, ...)
 	fputs(line.data, stderr);
 }
 
-void output_warning(const char *format, ...)
+static void print_message(const struct invocation *call, const char *prefix, const char *message)
 {
 	RELEASE(buf) struct buf line = { 0 };
+
+	text_add_printable(&line, message);
+	clear_progress(call);
+	fprintf(stderr, "carrel: %s%s\n", prefix, buf_string(&line));
+}
+
+void output_warning(const struct invocation *call, const char *format, ...)
+{
+	AUTO_FREE char *message = NULL;
 	va_list arguments;
 
-	buf_add_string(&line, "carrel: warning: ");
 	va_start(arguments, format);
-	add_line(&line, format, arguments);
+	message = xvasprintf(format, arguments);
 	va_end(arguments);
-	fputs(line.data, stderr);
+	print_message(call, "warning: ", message);
+	strvec_add(&call->state->warnings, message);
+	call->state->lists_warnings = true;
+}
+
+void output_warnings(const struct invocation *call, const struct strvec *warnings)
+{
+	for (size_t i = 0; i < warnings->count; i++)
+		output_warning(call, "%s", warnings->items[i]);
+	call->state->lists_warnings = true;
 }
 
 void output_error(const struct invocation *call, const struct error *err)
 {
-	RELEASE(buf) struct buf line = { 0 };
-
-	text_add_printable(&line, err->message);
-	clear_progress(call);
-	fprintf(stderr, "carrel: %s\n", buf_string(&line));
+	print_message(call, "", err->message);
 }
 
 void output_result(struct invocation *call)
 {
 	if (!call->json || !call->result || call->state->result_printed)
 		return;
+	if (call->state->lists_warnings) {
+		cJSON_DeleteItemFromObjectCaseSensitive(call->result, "warnings");
+		json_add_strings(call->result, "warnings", &call->state->warnings);
+	}
 
 	/* One line for a program, which may be reading on while the command runs. */
 	AUTO_FREE char *document = json_print(call->result, isatty(STDOUT_FILENO));

@@ -11,8 +11,10 @@
 PRINTF_LIKE(2, 3) void output_line(const struct invocation *call, const char *format, ...);
 /* One line about what was done, unless --json says it already. */
 PRINTF_LIKE(2, 3) void output_note(const struct invocation *call, const char *format, ...);
-/* "carrel: warning: ...", also with --json. */
-PRINTF_LIKE(1, 2) void output_warning(const char *format, ...);
+/* "carrel: warning: ...", also with --json, whose result repeats it in "warnings". */
+PRINTF_LIKE(2, 3) void output_warning(const struct invocation *call, const char *format, ...);
+/* The same for each of a list. The result has the member then, even if that is empty. */
+void output_warnings(const struct invocation *call, const struct strvec *warnings);
 
 /*
  * With --json, prints the result now and not when the command returns: for a command that goes on

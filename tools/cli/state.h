@@ -22,6 +22,8 @@ struct invocation_state {
 	struct settings settings; /* loaded once `home` is set */
 	struct repo *repo;
 	struct progress progress;
+	struct strvec warnings;
+	bool lists_warnings;
 	bool result_printed;
 	int output_errno; /* of the first write to standard output that failed */
 };

@@ -1,56 +1,9 @@
 /* carrel attachment: add, list and remove. */
-#include <fcntl.h>
-#include <string.h>
 
 #include "sandbox/attachment/attachment.h"
+#include "sandbox/attachment/files.h"
 #include "store/util/text.h"
 #include "tools/cli/output.h"
-#include "tools/commands/session_options.h"
-
-struct batch {
-	struct attachment *items;
-	size_t count;
-};
-
-static void batch_release(struct batch *batch)
-{
-	for (size_t i = 0; i < batch->count; i++)
-		attachment_release(&batch->items[i]);
-	free(batch->items);
-}
-
-static bool is_standard_input(const char *path)
-{
-	return strcmp(path, "-") == 0;
-}
-
-static int check_paths(const struct strvec *paths, const char *name, struct error *err)
-{
-	if (name && paths->count > 1)
-		return error_set(err, ERROR_USAGE, "--name names one file, but %zu are given",
-				 paths->count);
-	for (size_t i = 0; i < paths->count; i++) {
-		const char *path = paths->items[i];
-
-		if (is_standard_input(path) && !name)
-			return error_set(err, ERROR_USAGE,
-					 "give a FILE, or --name for what is on standard input");
-		if (!is_standard_input(path) && access(path, R_OK) < 0)
-			return error_errno(err, errno, "cannot attach %s", path);
-	}
-	return 0;
-}
-
-static int store_file(struct repo *repo, const struct session *session, const char *path,
-		      const char *name, struct attachment *out, struct error *err)
-{
-	AUTO_CLOSE int fd = is_standard_input(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-						    : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-
-	if (fd < 0)
-		return error_errno(err, errno, "cannot attach %s", path);
-	return attachment_store(repo, &session->settings, fd, name ? name : path, out, err);
-}
 
 static void encode_attachments(cJSON *object, const struct attachment *items, size_t count)
 {
@@ -58,35 +11,6 @@ static void encode_attachments(cJSON *object, const struct attachment *items, si
 
 	for (size_t i = 0; i < count; i++)
 		attachment_encode(json_push_object(array), &items[i]);
-}
-
-int session_attach_files(struct invocation *call, const char *session, const struct strvec *paths,
-			 const char *name, bool report, struct error *err)
-{
-	AUTO(session) struct session *record = NULL;
-	RELEASE(batch) struct batch batch = { 0 };
-	struct repo *repo;
-
-	if (paths->count == 0)
-		return 0;
-	TRY(check_paths(paths, name, err));
-	TRY(invocation_repo(call, REPO_READ, &repo, err));
-	TRY(session_load(repo, session, &record, err));
-	TRY(attachment_check_room(record, paths->count, err));
-	for (size_t i = 0; i < paths->count; i++)
-		TRY(store_file(repo, record, paths->items[i], name,
-			       ARRAY_PUSH(batch.items, batch.count), err));
-	TRY(attachments_publish(repo, session, batch.items, batch.count, err));
-	if (!report)
-		return 0;
-
-	json_add_string(call->result, "session", session);
-	encode_attachments(call->result, batch.items, batch.count);
-	for (size_t i = 0; i < batch.count; i++)
-		output_line(call, "%s", batch.items[i].name);
-	if (record->turn.open)
-		output_note(call, "a turn is open, so attachments/ changes when it ends");
-	return 0;
 }
 
 static struct strvec operands_after_session(const struct invocation *call)
@@ -97,13 +21,25 @@ static struct strvec operands_after_session(const struct invocation *call)
 static int run_add(struct invocation *call, struct error *err)
 {
 	RELEASE(strvec) struct strvec paths = { 0 };
+	RELEASE(attachment_list) struct attachment_list added = { 0 };
+	AUTO(session) struct session *session = NULL;
 	const struct strvec given = operands_after_session(call);
+	struct repo *repo;
 
 	strvec_extend(&paths, &given);
 	if (paths.count == 0)
 		strvec_add(&paths, "-");
-	return session_attach_files(call, call->operands.items[0], &paths,
-				    option_value(call, "name"), true, err);
+	TRY(invocation_repo(call, REPO_READ, &repo, err));
+	TRY(session_load(repo, call->operands.items[0], &session, err));
+	TRY(attachments_add_files(repo, session, &paths, option_value(call, "name"), &added, err));
+
+	json_add_string(call->result, "session", session->name);
+	encode_attachments(call->result, added.items, added.count);
+	for (size_t i = 0; i < added.count; i++)
+		output_line(call, "%s", added.items[i].name);
+	if (session->turn.open)
+		output_note(call, "a turn is open, so attachments/ changes when it ends");
+	return 0;
 }
 
 static int run_list(struct invocation *call, struct error *err)

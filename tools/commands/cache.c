@@ -44,8 +44,8 @@ static int run_warm(struct invocation *call, struct error *err)
 	const uint64_t fetched = backend_stats(repo->backend).bytes_read - before;
 
 	if (fetched > repo->settings->cache_size)
-		output_warning("'%s' does not fit the cache of %s; raise CARREL_CACHE_SIZE", name,
-			       text_size(repo->settings->cache_size).text);
+		output_warning(call, "'%s' does not fit the cache of %s; raise CARREL_CACHE_SIZE",
+			       name, text_size(repo->settings->cache_size).text);
 	json_add_string(call->result, "snapshot", name);
 	json_add_hash(call->result, "id", &summary.id);
 	json_add_uint(call->result, "files", warmed.files);

@@ -67,6 +67,7 @@ static int run_deliver(struct invocation *call, struct error *err)
 
 	const int result = deliver(repo, &request, &delivery, err);
 
+	output_warnings(call, &delivery.warnings);
 	if (result < 0 && delivery.plan.conflict_count == 0)
 		return result;
 	json_add_string(call->result, "session", request.session);

@@ -80,7 +80,8 @@ static void print_report(const struct invocation *call, const struct gc_report *
 			    "gc again",
 			    text_size(report->deferred_bytes).text);
 	if (report->damaged_packs)
-		output_warning("damage kept %" PRIu64 " of the packs from being repacked; run "
+		output_warning(call,
+			       "damage kept %" PRIu64 " of the packs from being repacked; run "
 			       "'carrel fsck'",
 			       report->damaged_packs);
 }

@@ -33,9 +33,10 @@ static void print_report(struct invocation *call, const struct session *session,
 	source_print_left_out(call, &report->modules);
 	if (report->modules.symlinks > 0 && session->settings.contained_symlinks)
 		output_warning(
+			call,
 			"links to absolute paths were left out; --symlink-prefix allows them");
 	if (report->unlisted > 0)
-		output_warning("files that the manifest does not list were ignored: %" PRIu64,
+		output_warning(call, "files that the manifest does not list were ignored: %" PRIu64,
 			       report->unlisted);
 }
 

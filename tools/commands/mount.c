@@ -98,7 +98,7 @@ static int run_mount(struct invocation *call, struct error *err)
 		pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	TRY(mount_start(repo, &spec, hooks_run_mount, foreground, &started, err));
 	if (started.warning[0])
-		output_warning("%s", started.warning);
+		output_warning(call, "%s", started.warning);
 	if (started.already && foreground)
 		return error_set(err, ERROR_BUSY,
 				 "%s is mounted already, so there is nothing to wait for",

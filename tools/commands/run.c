@@ -1,8 +1,6 @@
-#include <string.h>
-#include <sys/stat.h>
 
+#include "sandbox/attachment/files.h"
 #include "sandbox/lifecycle/stop.h"
-#include "store/util/file.h"
 #include "tools/cli/output.h"
 #include "tools/commands/sandbox_exec.h"
 #include "tools/commands/sandbox_options.h"
@@ -10,39 +8,18 @@
 #include "tools/commands/source_options.h"
 #include "tools/commands/turn_options.h"
 
-#define READ_SIZE (64 * KIB)
-
-/* Only a regular file can be read twice. */
-static bool is_attached(const struct inputs *inputs, const char *path)
-{
-	AUTO(hasher) struct hasher *hasher = hasher_new();
-	AUTO_CLOSE int fd = -1;
-	char data[READ_SIZE];
-	const struct attachment *known = inputs_find_attachment(inputs, basename(path));
-	struct stat status;
-	struct hash hash;
-	ssize_t size;
-
-	if (!known || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-		return false;
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	while ((size = fd_read(fd, data, sizeof(data))) > 0)
-		hasher_add(hasher, data, (size_t)size);
-	hash = hasher_finish(hasher);
-	return size == 0 && hash_equal(&hash, &known->sha256);
-}
-
 /* A file that is attached already is passed over, so that a command line can be run again. */
-static int attach_new_files(struct invocation *call, const struct session *session,
-			    struct error *err)
+static int attach_new_files(const struct invocation *call, struct repo *repo,
+			    const struct session *session, struct error *err)
 {
 	const struct strvec *paths = option_values(call, "attach");
 	RELEASE(strvec) struct strvec fresh = { 0 };
+	RELEASE(attachment_list) struct attachment_list added = { 0 };
 
 	for (size_t i = 0; i < paths->count; i++)
-		if (!is_attached(&session->staged, paths->items[i]))
+		if (!attachments_have_file(&session->staged, paths->items[i]))
 			strvec_add(&fresh, paths->items[i]);
-	return fresh.count > 0 ? session_attach_files(call, session->name, &fresh, NULL, false, err)
+	return fresh.count > 0 ? attachments_add_files(repo, session, &fresh, NULL, &added, err)
 			       : 0;
 }
 
@@ -65,7 +42,7 @@ static int prepare_session(struct invocation *call, struct repo *repo, struct er
 			output_note(call, "created session %s", name);
 			source_print_left_out(call, &seeded);
 			snapshot_summary_release(&seeded.summary);
-			return attach_new_files(call, session, err);
+			return attach_new_files(call, repo, session, err);
 		}
 		if (err->code != ERROR_EXISTS)
 			return result;
@@ -78,14 +55,13 @@ static int prepare_session(struct invocation *call, struct repo *repo, struct er
 			    name, edit.modules);
 	edit.modules = NULL;
 	TRY(session_edit_apply(repo, name, &edit, &session, err));
-	return attach_new_files(call, session, err);
+	return attach_new_files(call, repo, session, err);
 }
 
 static int run_and_stop(struct invocation *call, struct repo *repo, const struct sandbox *sandbox,
 			struct sandbox_report *report, struct error *err)
 {
 	RELEASE(exec_request) struct exec_request request = { 0 };
-	const size_t warned = report->warnings.count;
 	struct error later;
 	int result, stopped;
 
@@ -96,7 +72,7 @@ static int run_and_stop(struct invocation *call, struct repo *repo, const struct
 	stopped = sandbox_stop(repo, sandbox->id.text, 0, report, result < 0 ? &later : err);
 	if (result < 0 && stopped < 0)
 		strvec_add(&report->warnings, later.message);
-	sandbox_warn(report, warned);
+	output_warnings(call, &report->warnings);
 	/* It is for before the agent's turn, and that is over. */
 	free(TAKE(report->prompt));
 	sandbox_report_encode(call->result, report);
@@ -117,7 +93,8 @@ static int run(struct invocation *call, struct error *err)
 	TRY(prepare_session(call, repo, err));
 	sandbox_defer_signals();
 	result = sandbox_start(repo, &options.request, &sandbox, &report, err);
-	sandbox_warn(&report, 0);
+	output_warnings(call, &report.warnings);
+	strvec_release(&report.warnings);
 	TRY(result);
 	return run_and_stop(call, repo, sandbox, &report, err);
 }

@@ -8,6 +8,7 @@
 #include "tools/cli/output.h"
 #include "tools/commands/sandbox_exec.h"
 #include "tools/commands/sandbox_options.h"
+#include "tools/commands/source_options.h"
 #include "tools/commands/turn_options.h"
 
 static void encode_sandbox(cJSON *object, const struct sandbox *sandbox)
@@ -43,7 +44,7 @@ static int run_start(struct invocation *call, struct error *err)
 	TRY(invocation_repo(call, REPO_WRITE, &repo, err));
 	sandbox_defer_signals();
 	result = sandbox_start(repo, &options.request, &sandbox, &report, err);
-	sandbox_warn(&report, 0);
+	output_warnings(call, &report.warnings);
 	TRY(result);
 	encode_sandbox(call->result, sandbox);
 	sandbox_report_encode(call->result, &report);
@@ -61,7 +62,7 @@ static int run_stop(struct invocation *call, struct error *err)
 	TRY(invocation_repo_unchecked(call, &repo, err));
 	result = sandbox_stop(repo, id, option_given(call, "force") ? SANDBOX_STOP_FORCE : 0,
 			      &report, err);
-	sandbox_warn(&report, 0);
+	output_warnings(call, &report.warnings);
 	json_add_string(call->result, "id", id);
 	sandbox_report_encode(call->result, &report);
 	TRY(result);
@@ -86,7 +87,7 @@ static int run_list(struct invocation *call, struct error *err)
 
 	TRY(invocation_repo_unchecked(call, &repo, err));
 	sandbox_prune(repo, PRUNE_STALE, NULL, NULL, &report.warnings);
-	sandbox_warn(&report, 0);
+	output_warnings(call, &report.warnings);
 	TRY(sandbox_list_ids(repo->settings, &ids, err));
 	list = cJSON_AddArrayToObject(call->result, "sandboxes");
 	for (size_t i = 0; i < ids.count; i++) {
@@ -94,7 +95,7 @@ static int run_list(struct invocation *call, struct error *err)
 
 		if (sandbox_load(repo->settings, ids.items[i], 0, &sandbox, err) < 0) {
 			if (err->code != ERROR_NOT_FOUND && err->code != ERROR_NO_STORE)
-				output_warning("%s", err->message);
+				output_warning(call, "%s", err->message);
 			continue;
 		}
 		if (session && !text_equal(session, sandbox->session))
@@ -121,7 +122,7 @@ static int run_prune(struct invocation *call, struct error *err)
 
 	TRY(invocation_repo_unchecked(call, &repo, err));
 	failures = sandbox_prune(repo, PRUNE_ALL, NULL, &stopped, &report.warnings);
-	sandbox_warn(&report, 0);
+	output_warnings(call, &report.warnings);
 	json_add_strings(call->result, "stopped", &stopped);
 	for (size_t i = 0; i < stopped.count; i++)
 		output_line(call, "%s", stopped.items[i]);
@@ -146,11 +147,13 @@ static int copy(struct invocation *call, bool inwards, struct error *err)
 	json_add_uint(call->result, "files", moved.files);
 	json_add_uint(call->result, "directories", moved.directories);
 	json_add_uint(call->result, "bytes", moved.bytes);
-	json_add_uint(call->result, "skipped", moved.skipped);
 	output_note(call, "copied %" PRIu64 " file%s, %s", moved.files, moved.files == 1 ? "" : "s",
 		    text_size(moved.bytes).text);
-	if (moved.skipped > 0)
-		output_note(call, "links and special files left out: %" PRIu64, moved.skipped);
+	source_print_left_out(call, &(struct source_report){ .symlinks = moved.symlinks,
+							     .special_files = moved.special_files,
+							     .excluded = moved.spared });
+	if (moved.spared > 0)
+		output_warning(call, "a .git that is here already was left as it is");
 	return 0;
 }
 

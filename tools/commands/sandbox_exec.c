@@ -46,13 +46,13 @@ struct audit_reader *exec_watch_refusals(const struct repo *repo, const struct s
 	return watch;
 }
 
-void exec_add_refusals(cJSON *object, struct audit_reader *watch)
+void exec_add_refusals(const struct invocation *call, cJSON *object, struct audit_reader *watch)
 {
 	RELEASE(refusals) struct refusals refusals = { 0 };
 	struct error err;
 
 	if (refusals_collect(&refusals, watch, 0, &err) < 0)
-		output_warning("%s", err.message);
+		output_warning(call, "%s", err.message);
 	refusals_encode(object, &refusals);
 }
 
@@ -64,8 +64,9 @@ static const char *member(const cJSON *object, const char *key)
 }
 
 /* From the result, since that is all there is of a job or of a remote command. */
-static void explain_failure(const cJSON *result)
+static void explain_failure(const struct invocation *call)
 {
+	const cJSON *result = call->result;
 	const cJSON *refusals = json_get(result, "refusals");
 	const int count = cJSON_GetArraySize(refusals);
 	RELEASE(strvec) struct strvec remedies = { 0 };
@@ -73,7 +74,7 @@ static void explain_failure(const cJSON *result)
 	int seen = 0;
 
 	if (json_bool(result, "timed_out"))
-		output_warning("the command ran out of time, and its process tree was ended");
+		output_warning(call, "the command ran out of time, and its process tree was ended");
 	if (json_int(result, "exit_code", 0) == 0)
 		return;
 	cJSON_ArrayForEach(refusal, refusals) {
@@ -83,12 +84,13 @@ static void explain_failure(const cJSON *result)
 		if (!is_new && seen >= REFUSALS_SHOWN_MAX)
 			continue;
 		seen++;
-		output_warning("the workspace refused %s of %s%s%s", member(refusal, "operation"),
-			       member(refusal, "path"), is_new ? ": " : "", is_new ? remedy : "");
+		output_warning(call, "the workspace refused %s of %s%s%s",
+			       member(refusal, "operation"), member(refusal, "path"),
+			       is_new ? ": " : "", is_new ? remedy : "");
 		strvec_add(&remedies, remedy);
 	}
 	if (count > seen)
-		output_warning("it refused more; see 'carrel log SESSION --denied'");
+		output_warning(call, "it refused more; see 'carrel log SESSION --denied'");
 }
 
 static void add_streams(cJSON *result, struct clip *output, struct clip *errors)
@@ -139,11 +141,11 @@ int exec_and_report(struct invocation *call, const struct sandbox *sandbox,
 	add_streams(call->result, &output, &errors);
 	json_add_int(call->result, "duration_ms", outcome.duration_ms);
 	if (watch)
-		exec_add_refusals(call->result, watch);
+		exec_add_refusals(call, call->result, watch);
 	else
 		copy_refusals(call->result, outcome.reply);
 	if (!call->json)
-		explain_failure(call->result);
+		explain_failure(call);
 	return 0;
 }
 
@@ -211,7 +213,7 @@ static int run_wait(struct invocation *call, struct error *err)
 	if (!call->json) {
 		print_stream(STDOUT_FILENO, call->result, "stdout");
 		print_stream(STDERR_FILENO, call->result, "stderr");
-		explain_failure(call->result);
+		explain_failure(call);
 	}
 	return 0;
 }

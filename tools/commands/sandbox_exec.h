@@ -21,4 +21,4 @@ int exec_and_report(struct invocation *call, const struct sandbox *sandbox,
 /* Starts to watch for what the session's filesystem refuses. */
 struct audit_reader *exec_watch_refusals(const struct repo *repo, const struct sandbox *sandbox);
 /* Adds what it has seen to `object`. */
-void exec_add_refusals(cJSON *object, struct audit_reader *watch);
+void exec_add_refusals(const struct invocation *call, cJSON *object, struct audit_reader *watch);

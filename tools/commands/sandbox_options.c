@@ -3,7 +3,6 @@
 #include "sandbox/exec/client.h"
 #include "sandbox/hook/hook.h"
 #include "store/util/text.h"
-#include "tools/cli/output.h"
 #include "tools/commands/turn_options.h"
 
 void sandbox_options_release(struct sandbox_options *options)
@@ -102,12 +101,6 @@ int sandbox_operand(struct invocation *call, struct sandbox **out, struct error 
 
 	TRY(invocation_settings(call, &settings, err));
 	return sandbox_load(settings, call->operands.items[0], 0, out, err);
-}
-
-void sandbox_warn(const struct sandbox_report *report, size_t from)
-{
-	for (size_t i = from; i < report->warnings.count; i++)
-		output_warning("%s", report->warnings.items[i]);
 }
 
 void sandbox_defer_signals(void)

@@ -61,7 +61,5 @@ int sandbox_options_apply(const struct invocation *call, const struct option_spe
 
 /* The sandbox that the first operand names. */
 int sandbox_operand(struct invocation *call, struct sandbox **out, struct error *err);
-/* Prints the warnings of `report`, passing over the first `from`. */
-void sandbox_warn(const struct sandbox_report *report, size_t from);
 /* Until the process ends, a signal no longer ends it: the sandbox has to be released first. */
 void sandbox_defer_signals(void);

@@ -35,7 +35,7 @@ static int run_create(struct invocation *call, struct error *err)
 	TRY(session_options_parse(call, &edit, err));
 	TRY(invocation_repo(call, REPO_WRITE, &repo, err));
 	if (probe_store_once(repo, err) < 0 && err->code == ERROR_UNSUPPORTED)
-		output_warning("%s", err->message);
+		output_warning(call, "%s", err->message);
 	TRY(session_edit_create(repo, call->operands.items[0], &edit, &session, &seeded, err));
 	session_encode_details(call->result, repo, session);
 	output_note(call, "created session %s", session->name);

@@ -37,10 +37,3 @@ int session_options_parse(struct invocation *call, struct session_edit *out, str
 int session_options_reset(struct session_edit *edit, const char *name, struct error *err);
 /* The name of the first of SESSION_CREATE_ROWS that was given, or NULL. */
 const char *session_options_given(const struct invocation *call);
-
-/*
- * Attaches the host files at `paths`, all or none, and lists them in the result's "attachments" if
- * `report` is set. "-" is standard input. `name`, unless NULL, replaces the name of a single file.
- */
-int session_attach_files(struct invocation *call, const char *session, const struct strvec *paths,
-			 const char *name, bool report, struct error *err);

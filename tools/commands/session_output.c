@@ -163,10 +163,3 @@ void session_describe(struct columns *table, struct repo *repo, const struct ses
 	describe_inputs(table, &session->staged);
 	describe_settings(table, &session->settings);
 }
-
-void output_warnings(struct invocation *call, const struct strvec *warnings)
-{
-	for (size_t i = 0; i < warnings->count; i++)
-		output_warning("%s", warnings->items[i]);
-	json_add_strings(call->result, "warnings", warnings);
-}

@@ -16,6 +16,3 @@ void session_encode_details(cJSON *object, struct repo *repo, const struct sessi
 struct short_text session_state(const struct session *session);
 /* Adds the session's details to a table of two columns. */
 void session_describe(struct columns *table, struct repo *repo, const struct session *session);
-
-/* Prints each warning, and lists them in the result's "warnings". */
-void output_warnings(struct invocation *call, const struct strvec *warnings);

@@ -20,9 +20,7 @@ static int run_build(struct invocation *call, struct error *err)
 	int result = skill_build(repo, name, call->operands.items[1], &arguments.options,
 				 option_given(call, "strict"), &report, &warnings, err);
 
-	json_add_strings(call->result, "warnings", &warnings);
-	for (size_t i = 0; i < warnings.count && !call->json; i++)
-		output_warning("%s", warnings.items[i]);
+	output_warnings(call, &warnings);
 	TRY(result);
 	result = source_publish(call, repo, name, &report, err);
 	if (result == 0)

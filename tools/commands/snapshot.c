@@ -17,7 +17,7 @@ static int run_create(struct invocation *call, struct error *err)
 	TRY(source_import_for_name(repo, name, call->operands.items[1], &arguments.options, &report,
 				   err));
 	if (report.summary.files == 0 && report.excluded > 0)
-		output_warning("the patterns leave no file in snapshot '%s'", name);
+		output_warning(call, "the patterns leave no file in snapshot '%s'", name);
 	return source_publish(call, repo, name, &report, err);
 }
 

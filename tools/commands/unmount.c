@@ -13,7 +13,7 @@ static int run_unmount(struct invocation *call, struct error *err)
 	TRY(invocation_repo_unchecked(call, &repo, err));
 	TRY(mount_stop(repo, dir, hooks_run_mount, option_given(call, "force"), &stopped, err));
 	if (stopped.warning[0])
-		output_warning("%s", stopped.warning);
+		output_warning(call, "%s", stopped.warning);
 	json_add_string(call->result, "session", stopped.session[0] ? stopped.session : NULL);
 	if (!stopped.writes) {
 		output_note(call, "unmounted %s", dir);

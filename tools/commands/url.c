@@ -49,7 +49,7 @@ static int print_url(struct invocation *call, const struct url_signer *signer,
 
 	TRY(url_sign(signer, transfer, &url, err));
 	if (url.expires_ms < transfer->expires_ms && !list->child)
-		output_warning("the URLs end with the credentials, at %s",
+		output_warning(call, "the URLs end with the credentials, at %s",
 			       text_time(url.expires_ms).text);
 	*out = json_push_object(list);
 	json_add_string(*out, "url", url.text);

@@ -52,7 +52,8 @@ static void relay_output(int channel, cJSON *reply)
 	json_add_bool(reply, "timed_out", json_bool(given, "timed_out"));
 }
 
-static int serve_connect(struct repo *repo, const cJSON *request, cJSON *reply, struct error *err)
+static int serve_connect(const struct invocation *call, struct repo *repo, const cJSON *request,
+			 cJSON *reply, struct error *err)
 {
 	const char *id = json_string(request, "id");
 	AUTO(audit_reader) struct audit_reader *watch = NULL;
@@ -74,7 +75,7 @@ static int serve_connect(struct repo *repo, const cJSON *request, cJSON *reply, 
 	relay_output(channel, reply);
 	shutdown(channel, SHUT_RDWR);
 	pthread_join(thread, NULL);
-	exec_add_refusals(reply, watch);
+	exec_add_refusals(call, reply, watch);
 	return 0;
 }
 
@@ -124,7 +125,7 @@ static int serve_operation(struct invocation *call, const cJSON *request, cJSON 
 	if (text_equal(operation, "stop"))
 		return remote_serve_stop(repo, request, reply, err);
 	if (text_equal(operation, "connect"))
-		return serve_connect(repo, request, reply, err);
+		return serve_connect(call, repo, request, reply, err);
 	return error_set(err, ERROR_UNSUPPORTED, "unknown operation");
 }
 
