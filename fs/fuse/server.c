@@ -12,6 +12,8 @@
 /* Waking a thread costs more than most requests do, so the loop looks for the next one this long.
  */
 #define POLL_NS 50000
+/* That takes a core, so it is done only for a thread that has made this many requests in a row. */
+#define POLL_STREAK 16
 /* Threads for requests that wait for the store, that hash large reads, and that wait for the disk.
  */
 #define FETCHERS_MAX 32
@@ -42,18 +44,25 @@ static void *loop(void *argument)
 	struct server *server = argument;
 	AUTO_FREE struct fuse_in_header *header = xmalloc(DEVICE_BUFFER_SIZE);
 	int64_t idle_since = 0;
+	uint32_t caller = 0;
+	unsigned streak = 0;
 
 	/* If the kernel has to fault these pages in as the worker is killed, the request fails. */
 	explicit_bzero(header, DEVICE_BUFFER_SIZE);
 	while (!server->stopping) {
 		if (read(server->options.device, header, DEVICE_BUFFER_SIZE) > 0) {
+			/* What the kernel sends by itself names no caller. */
+			if (header->pid) {
+				streak = header->pid == caller ? MIN(streak + 1, POLL_STREAK) : 0;
+				caller = header->pid;
+			}
 			serve(server, header);
 			idle_since = clock_monotonic_ns();
 		} else if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
 			server->unmounted = true;
 			(void)eventfd_write(server->options.activity, 1);
 			break;
-		} else if (clock_monotonic_ns() - idle_since < POLL_NS) {
+		} else if (streak == POLL_STREAK && clock_monotonic_ns() - idle_since < POLL_NS) {
 			sched_yield();
 		} else {
 			wait_for_request(server);
