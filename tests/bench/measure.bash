@@ -57,3 +57,10 @@ worker_of() {
 megabytes() {
 	awk -v field="$1:" '$1 == field { sum += $2 } END { print sum * 1024 / 1e6 }' "${@:2}"
 }
+
+# fresh_dir NAME: makes it away from the inodes that the last round freed. Without a journal, ext4
+# searches past those for a minute, which would slow a peer several times over.
+fresh_dir() {
+	chattr +T . 2>/dev/null || true
+	mv "$(mktemp -d -p .)" "$1"
+}

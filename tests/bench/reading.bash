@@ -1,7 +1,6 @@
 # Rows that read a snapshot.
 
 copy_tree() {
-	mkdir copy
 	object "copy/$TREE" | tar -C copy --zstd -x
 }
 
@@ -18,6 +17,7 @@ cold() {
 		rm -rf "$CARREL_HOME"
 		;;
 	copy)
+		fresh_dir copy
 		timed "$1" copy_and "$2" >found
 		rm -rf copy
 		;;

@@ -12,7 +12,8 @@ in_place() {
 		rm -rf "$CARREL_HOME"
 		;;
 	fuse-overlayfs)
-		mkdir -p overlay/{lower,upper,work,merged}
+		fresh_dir overlay
+		mkdir overlay/{lower,upper,work,merged}
 		quietly fuse-overlayfs overlay/merged \
 			-o "lowerdir=$PWD/overlay/lower,upperdir=$PWD/overlay/upper,workdir=$PWD/overlay/work"
 		"$1" overlay/merged
@@ -20,7 +21,7 @@ in_place() {
 		rm -rf overlay
 		;;
 	disk)
-		mkdir disk
+		fresh_dir disk
 		"$1" disk
 		rm -rf disk
 		;;
