@@ -56,8 +56,8 @@ static int answer_status(struct worker *worker, cJSON *reply)
 	json_add_uint(reply, "store_requests", store.requests);
 	json_add_uint(reply, "store_retries", store.retries);
 	json_add_uint(reply, "store_failures", store.failures);
-	json_add_uint(reply, "store_bytes_read", store.bytes_read);
-	json_add_uint(reply, "store_bytes_written", store.bytes_written);
+	json_add_uint(reply, "store_read_bytes", store.bytes_read);
+	json_add_uint(reply, "store_written_bytes", store.bytes_written);
 	server_report(worker->server, reply);
 	return 0;
 }

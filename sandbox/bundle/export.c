@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "sandbox/bundle/bundle.h"
+#include "sandbox/bundle/entry.h"
 #include "sandbox/bundle/manifest.h"
 #include "sandbox/bundle/names.h"
 #include "sandbox/export/walk.h"

@@ -4,8 +4,10 @@
 
 #include "sandbox/attachment/attachment.h"
 #include "sandbox/bundle/bundle.h"
+#include "sandbox/bundle/entry.h"
 #include "sandbox/bundle/manifest.h"
 #include "sandbox/bundle/pool.h"
+#include "sandbox/session/edit.h"
 #include "store/source/importer.h"
 #include "store/source/link_set.h"
 #include "store/source/outline.h"
@@ -319,18 +321,6 @@ static int apply_options(struct import *import, struct error *err)
 	return session_settings_apply(&import->manifest.session->settings, settings, err);
 }
 
-/* session_create has the last word. This saves storing a bundle only to hear it. */
-static int check_name_free(struct repo *repo, const char *name, struct error *err)
-{
-	AUTO(session) struct session *session = NULL;
-	const int result = session_load(repo, name, &session, err);
-
-	if (result == 0)
-		return error_set(err, ERROR_EXISTS,
-				 "session '%s' already exists; choose another name", name);
-	return result == -ENOENT ? 0 : result;
-}
-
 int bundle_import(struct repo *repo, const char *path, const char *name,
 		  const struct bundle_options *options, struct session **out,
 		  struct bundle_report *report, struct error *err)
@@ -342,7 +332,7 @@ int bundle_import(struct repo *repo, const char *path, const char *name,
 		import.options.max_entries = SOURCE_ENTRIES_DEFAULT;
 	if (options->max_bytes == 0)
 		import.options.max_bytes = ARCHIVE_BYTES_DEFAULT;
-	TRY(check_name_free(repo, name, err));
+	TRY(session_check_name_free(repo, name, err));
 	TRY(spool_open_seekable(repo->settings->home, path, &fd, err));
 
 	const int result = check_bundle(&import, fd, err);

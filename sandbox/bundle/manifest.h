@@ -1,18 +1,11 @@
-/*
- * The two documents of a bundle: the manifest, and the list of entries, which has a line of JSON
- * for each so that a million of them need not be in memory at once.
- */
+/* A bundle's manifest: the session's settings and inputs, and the hash of the list of entries. */
 #pragma once
 
 #include "store/records/session.h"
-#include "store/source/entry.h"
 
 #define BUNDLE_MANIFEST_FILE "manifest.json"
-#define BUNDLE_ENTRIES_FILE "entries.jsonl"
 /* As large as a session record with many references of many skills. */
 #define BUNDLE_MANIFEST_MAX (16 * MIB)
-/* The deepest path with every byte escaped, and the most xattrs, come to about 1 MiB. */
-#define BUNDLE_LINE_MAX (2 * MIB)
 
 struct bundle_manifest {
 	struct session *session; /* holds the settings and the inputs, and is in no store */
@@ -25,18 +18,3 @@ char *bundle_manifest_print(const struct session *session, const struct hash *en
 int bundle_manifest_parse(const char *text, size_t size, struct bundle_manifest *out,
 			  struct error *err);
 void bundle_manifest_release(struct bundle_manifest *manifest);
-
-struct bundle_entry {
-	const char *path;	   /* from the workspace's root */
-	char *reference;	   /* the one that holds it; NULL in modules/ */
-	struct source_entry entry; /* whose path is relative to that tree */
-	struct hash sha256;	   /* of a regular file */
-	cJSON *line;		   /* owns the strings */
-};
-
-/* Appends one line. `stored_as` is the name in the zip, or NULL where that is `path` or none. */
-void bundle_entry_print(struct buf *out, const char *path, const struct source_entry *entry,
-			const struct hash *sha256, const char *stored_as);
-/* ERROR_UNSAFE_ENTRY for a path or a type that has no place in a workspace. */
-int bundle_entry_parse(const char *text, size_t size, struct bundle_entry *out, struct error *err);
-void bundle_entry_release(struct bundle_entry *entry);

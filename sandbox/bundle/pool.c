@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "sandbox/bundle/entry.h"
 #include "sandbox/bundle/manifest.h"
 #include "sandbox/bundle/names.h"
 #include "store/source/archive_reader.h"

@@ -130,7 +130,7 @@ typedef int copy_fn(const struct sandbox *sandbox, const char *source, const cha
 static int transfer(const struct sandbox *sandbox, copy_fn *copy, const char *source,
 		    const char *target, struct parcel *out, struct error *err)
 {
-	struct parcel parcel = { .bytes_max = sandbox->config.max_transfer };
+	struct parcel parcel = { .bytes_max = sandbox->config.max_transfer_size };
 	AUTO_CLOSE int spool = -1;
 	int result;
 

@@ -52,7 +52,7 @@ static const struct key keys[] = {
 	{ "timeout", "timeout", KIND_DURATION, AT(timeout_ms) },
 	{ "max_output", "max-output", KIND_CHARACTERS, AT(max_output) },
 	{ "keep_output", "keep-output", KIND_CHARACTERS, AT(keep_output) },
-	{ "max_transfer", "max-transfer", KIND_SIZE, AT(max_transfer) },
+	{ "max_transfer_size", "max-transfer-size", KIND_SIZE, AT(max_transfer_size) },
 	{ "image", "image", KIND_STRING, AT(image) },
 	{ "engine", "engine", KIND_STRING, AT(engine) },
 	{ "engine_args", "engine-arg", KIND_WORDS, AT(engine_args) },
@@ -292,7 +292,7 @@ static struct sandbox_config defaults(void)
 		.provider = xstrdup("bwrap"),
 		.shared_reader = true,
 		.max_output = DEFAULT_MAX_OUTPUT,
-		.max_transfer = DEFAULT_MAX_TRANSFER,
+		.max_transfer_size = DEFAULT_MAX_TRANSFER,
 	};
 }
 

@@ -16,7 +16,7 @@ struct sandbox_config {
 	int64_t timeout_ms; /* of each command; 0 is none */
 	uint64_t max_output;
 	uint64_t keep_output; /* 0 for a share of `max_output` */
-	uint64_t max_transfer;
+	uint64_t max_transfer_size;
 
 	char *image;
 	char *engine; /* words for sh */

@@ -13,7 +13,7 @@ struct gate {
 	struct hash modules;
 	const struct strvec *commands; /* for `sh -c`, run in order in /workspace/modules */
 	const char *profile;	       /* of the sandbox settings, or NULL */
-	int64_t timeout_ms;	       /* for each command; 0 is none */
+	int64_t timeout_ms;	       /* for each command; 0 for the sandbox's own limit */
 };
 
 /*

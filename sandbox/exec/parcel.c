@@ -42,7 +42,8 @@ int parcel_count_entry(struct parcel *parcel, uint64_t *counter, unsigned depth,
 int parcel_count_bytes(struct parcel *parcel, uint64_t size, struct error *err)
 {
 	if (size > parcel->bytes_max - parcel->bytes)
-		return error_set(err, ERROR_LIMIT, "it is larger than %s; raise --max-transfer",
+		return error_set(err, ERROR_LIMIT,
+				 "it is larger than %s; raise --max-transfer-size",
 				 text_size(parcel->bytes_max).text);
 	parcel->bytes += size;
 	return 0;

@@ -257,7 +257,7 @@ static int seed_modules(struct repo *repo, const struct session_edit *edit,
 	return source_import(repo, edit->modules, &options, out, err);
 }
 
-static int check_name_free(struct repo *repo, const char *name, struct error *err)
+int session_check_name_free(struct repo *repo, const char *name, struct error *err)
 {
 	AUTO(session) struct session *existing = NULL;
 
@@ -277,7 +277,7 @@ int session_edit_create(struct repo *repo, const char *name, const struct sessio
 	TRY(apply_settings(session, edit->settings, err));
 	/* A source may take long to read, so whatever else can fail comes first. */
 	if (edit->modules)
-		TRY(check_name_free(repo, name, err));
+		TRY(session_check_name_free(repo, name, err));
 	TRY(lookups_run(&lookups, edit, err));
 	TRY(seed_modules(repo, edit, &session->settings, &report, err));
 	session->head.id = report.summary.id;

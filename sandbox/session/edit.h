@@ -23,6 +23,8 @@ void session_edit_release(struct session_edit *edit);
 /* ERROR_INVALID unless a session would take `settings`. */
 int session_edit_check_settings(const cJSON *settings, struct error *err);
 
+/* ERROR_EXISTS, before a long upload. session_create has the last word. */
+int session_check_name_free(struct repo *repo, const char *name, struct error *err);
 /* ERROR_EXISTS if the name is taken. `seeded` describes checkpoint 0; both outputs may be NULL. */
 int session_edit_create(struct repo *repo, const char *name, const struct session_edit *edit,
 			struct session **out, struct source_report *seeded, struct error *err);

@@ -1,9 +1,9 @@
 /* Beginning and ending a turn, with all that surrounds it: hooks, drafts, the skill, the report. */
 #pragma once
 
-#include "fs/audit.h"
 #include "fs/client/work.h"
 #include "sandbox/diff/changes.h"
+#include "sandbox/turn/refusals.h"
 
 /* Everything is borrowed, and a zeroed request is a turn that may write all of modules/. */
 struct turn_request {
@@ -29,29 +29,6 @@ void turn_begun_release(struct turn_begun *begun);
 int turn_begin(struct repo *repo, const char *session, const struct turn_request *request,
 	       struct turn_begun *out, struct error *err);
 
-/* Attempts with the same operation, path and reason. */
-struct refused {
-	char *operation;
-	char *path; /* from the workspace's root */
-	char *process;
-	enum refusal refusal;
-	uint64_t count;
-};
-
-/* A report is for reading; `carrel log` has the rest. */
-#define REFUSALS_LISTED_MAX 100
-
-struct refusals {
-	struct refused *items; /* in order of first occurrence */
-	size_t count;
-	uint64_t total; /* attempts, listed or not */
-};
-
-void refusals_release(struct refusals *refusals);
-/* Adds what `reader` has left of turn `number`, or of any turn and none for 0. */
-int refusals_collect(struct refusals *refusals, struct audit_reader *reader, uint64_t number,
-		     struct error *err);
-
 struct turn_report {
 	struct work_turn_ended ended;
 	struct changes changes;
@@ -60,8 +37,7 @@ struct turn_report {
 };
 
 void turn_report_release(struct turn_report *report);
-/* Whether modules/ differs in any way from the turn's beginning, listed among the changes or not.
- */
+/* Whether modules/ differs at all from the turn's beginning, in a listed change or not. */
 bool turn_report_changed(const struct turn_report *report);
 /*
  * Ends turn `number`, or whichever is open for 0, and runs the turn-end hooks. Once the turn is

@@ -3,10 +3,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "fs/client/work.h"
+#include "sandbox/session/life.h"
 #include "store/objects/content.h"
 #include "store/objects/tree.h"
-#include "store/records/history.h"
 #include "store/util/file.h"
 #include "store/util/pool.h"
 #include "store/util/text.h"
@@ -64,16 +63,12 @@ static struct snapshot *open_snapshot(struct batch *batch, const struct hash *id
 
 static int open_modules(struct batch *batch, struct error *err)
 {
-	struct checkpoint checkpoint;
+	struct hash id;
 
 	if (batch->modules)
 		return 0;
-	if (batch->options->at)
-		TRY(history_resolve(batch->repo, batch->session, batch->options->at, &checkpoint,
-				    err));
-	else
-		TRY(work_capture(batch->repo, batch->session->name, &checkpoint.id, err));
-	batch->modules = open_snapshot(batch, &checkpoint.id);
+	TRY(session_find_state(batch->repo, batch->session, batch->options->at, &id, err));
+	batch->modules = open_snapshot(batch, &id);
 	return 0;
 }
 

@@ -29,6 +29,7 @@ assert_imports_whole() {
 	other_store
 	run carrel import "$1" demo --symlink-prefix /usr --json
 	assert_json '[.unlisted_files, .left_out.symlinks]' '[0,0]'
+	assert_json '[.references[].name, .attachments[].name, .modules.files > 0]' '["lib","skills","résumé.txt",true]'
 	fresh_home
 	carrel export demo - --bundle | cmp - demo.zip
 }
@@ -159,7 +160,7 @@ add_entry() {
 	edited manifest '.hooks = {"post-mount": "/planted"} | .sandbox = {network: "/planted"}
 		| .settings += {hooks: "/planted", symlink_prefixes: ["/planted"]}
 		| .references = [{name: "lib", id: .entries_sha256, draft: "/planted"}]'
-	assert_json .references '["lib"]'
+	assert_json '[.references[].name]' '["lib"]'
 	run ! grep -r planted "$CARREL_STORE"
 }
 

@@ -23,6 +23,17 @@ record() {
 	assert_equal "$(carrel run demo -- sh -c 'ls modules; cat modules/a')" $'a\nwork'
 }
 
+@test "a sandbox's id has the same name in every result" {
+	ID=$(carrel sandbox start demo --note x --json 3>&- | jq -er .sandbox)
+	assert_equal "$({
+		carrel session show demo --json | jq .current_turn
+		carrel sandbox list --json | jq '.sandboxes[]'
+		carrel sandbox exec "$ID" --json -- true
+		carrel sandbox put "$ID" sdk --json
+		carrel sandbox stop "$ID" --json
+	} | jq -r .sandbox | uniq -c | xargs)" "5 $ID"
+}
+
 @test "run creates a missing session, and the same line runs again without loss" {
 	mkdir project
 	echo seed >project/file
@@ -96,9 +107,9 @@ record() {
 	assert_equal "$(carrel diff demo --name-status)" $'A\ta'
 }
 
-@test "a sandbox ends with its --owner or its --ttl, and so does the turn begun for it" {
+@test "a sandbox ends with its --owner-pid or its --ttl, and so does the turn begun for it" {
 	background sleep 1000
-	start --owner $!
+	start --owner-pid $!
 	carrel turn begin demo >/dev/null
 	kill $!
 	wait_for nothing_is_left

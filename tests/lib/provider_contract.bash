@@ -97,10 +97,10 @@ contract_files() {
 	assert_error permission_denied
 	run carrel sandbox put "$ID" tree/run reference/sdk/ --json
 	((status == 1))
-	run carrel sandbox put "$ID" tree /tmp/big --max-transfer 1k --json
-	assert_error limit_exceeded --max-transfer
-	run carrel sandbox get "$ID" modules/tree small --max-transfer 1k --json
-	assert_error limit_exceeded --max-transfer
+	run carrel sandbox put "$ID" tree /tmp/big --max-transfer-size 1k --json
+	assert_error limit_exceeded --max-transfer-size
+	run carrel sandbox get "$ID" modules/tree small --max-transfer-size 1k --json
+	assert_error limit_exceeded --max-transfer-size
 	[[ ! -e small ]]
 
 	inside 'ln -s "$HOME" "$TMPDIR/link"; echo kept >"$HOME/file"'

@@ -3,33 +3,24 @@
 #include "sandbox/bundle/bundle.h"
 #include "store/util/text.h"
 #include "tools/cli/output.h"
+#include "tools/commands/session_output.h"
 #include "tools/commands/source_options.h"
 
-static void print_report(struct invocation *call, const struct session *session,
+static void print_report(struct invocation *call, struct repo *repo, const struct session *session,
 			 const struct bundle_report *report)
 {
 	const struct snapshot_summary *modules = &report->modules.summary;
 	const struct inputs *inputs = &session->staged;
-	RELEASE(strvec) struct strvec references = { 0 };
-	RELEASE(strvec) struct strvec attachments = { 0 };
 
-	for (size_t i = 0; i < inputs->reference_count; i++)
-		strvec_add(&references, inputs->references[i].name);
-	for (size_t i = 0; i < inputs->attachment_count; i++)
-		strvec_add(&attachments, inputs->attachments[i].name);
-	json_add_string(call->result, "session", session->name);
-	json_add_hash(call->result, "id", &modules->id);
-	json_add_uint(call->result, "files", modules->files);
-	json_add_uint(call->result, "bytes", modules->bytes);
-	json_add_strings(call->result, "references", &references);
-	json_add_strings(call->result, "attachments", &attachments);
+	session_encode_details(call->result, repo, session);
+	session_encode_seeding(call->result, &report->modules);
 	json_add_uint(call->result, "unlisted_files", report->unlisted);
 	output_note(call,
-		    "created session '%s': %" PRIu64
+		    "created session %s: %" PRIu64
 		    " file%s in modules/, %zu reference%s, %zu attachment%s",
-		    session->name, modules->files, modules->files == 1 ? "" : "s", references.count,
-		    references.count == 1 ? "" : "s", attachments.count,
-		    attachments.count == 1 ? "" : "s");
+		    session->name, modules->files, modules->files == 1 ? "" : "s",
+		    inputs->reference_count, inputs->reference_count == 1 ? "" : "s",
+		    inputs->attachment_count, inputs->attachment_count == 1 ? "" : "s");
 	source_print_left_out(call, &report->modules);
 	if (report->modules.symlinks > 0 && session->settings.contained_symlinks)
 		output_warning(
@@ -62,7 +53,7 @@ static int run_import(struct invocation *call, struct error *err)
 	TRY(invocation_repo(call, REPO_READ, &repo, err));
 	TRY(bundle_import(repo, call->operands.items[0], call->operands.items[1], &options,
 			  &session, &report, err));
-	print_report(call, session, &report);
+	print_report(call, repo, session, &report);
 	return 0;
 }
 

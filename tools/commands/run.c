@@ -65,7 +65,7 @@ static int run_and_stop(struct invocation *call, struct repo *repo, const struct
 	struct error later;
 	int result, stopped;
 
-	json_add_string(call->result, "id", sandbox->id.text);
+	json_add_string(call->result, "sandbox", sandbox->id.text);
 	json_add_string(call->result, "session", sandbox->session);
 	exec_request_from_call(call, sandbox, &request);
 	result = exec_and_report(call, sandbox, &request, exec_streams_standard(), err);

@@ -13,7 +13,7 @@
 
 static void encode_sandbox(cJSON *object, const struct sandbox *sandbox)
 {
-	json_add_string(object, "id", sandbox->id.text);
+	json_add_string(object, "sandbox", sandbox->id.text);
 	json_add_string(object, "session", sandbox->session);
 	json_add_string(object, "provider", sandbox->config.provider);
 	json_add_string(object, "state", sandbox_state_name(sandbox->state));
@@ -38,7 +38,7 @@ static int run_start(struct invocation *call, struct error *err)
 	uint64_t owner = 0;
 	int result;
 
-	TRY(option_count(call, "owner", &owner, err));
+	TRY(option_count(call, "owner-pid", &owner, err));
 	TRY(sandbox_options_parse(call, SANDBOX_TURN_NONE, &options, err));
 	options.request.owner = (pid_t)MIN(owner, INT_MAX);
 	TRY(invocation_repo(call, REPO_WRITE, &repo, err));
@@ -63,7 +63,7 @@ static int run_stop(struct invocation *call, struct error *err)
 	result = sandbox_stop(repo, id, option_given(call, "force") ? SANDBOX_STOP_FORCE : 0,
 			      &report, err);
 	output_warnings(call, &report.warnings);
-	json_add_string(call->result, "id", id);
+	json_add_string(call->result, "sandbox", id);
 	sandbox_report_encode(call->result, &report);
 	TRY(result);
 	if (report.saved)
@@ -79,7 +79,7 @@ static int run_list(struct invocation *call, struct error *err)
 	const char *session = call->operands.count > 0 ? call->operands.items[0] : NULL;
 	AUTO(columns)
 	struct columns *table =
-		columns_new("ID", "SESSION", "PROVIDER", "STATE", "CREATED", "EXPIRES", NULL);
+		columns_new("SANDBOX", "SESSION", "PROVIDER", "STATE", "CREATED", "EXPIRES", NULL);
 	RELEASE(sandbox_report) struct sandbox_report report = { 0 };
 	RELEASE(strvec) struct strvec ids = { 0 };
 	struct repo *repo;
@@ -143,7 +143,7 @@ static int copy(struct invocation *call, bool inwards, struct error *err)
 	TRY(sandbox_operand(call, &sandbox, err));
 	TRY(sandbox_options_apply(call, call->command->options, &sandbox->config, err));
 	TRY((inwards ? sandbox_put : sandbox_get)(sandbox, source, target, &moved, err));
-	json_add_string(call->result, "id", sandbox->id.text);
+	json_add_string(call->result, "sandbox", sandbox->id.text);
 	json_add_uint(call->result, "files", moved.files);
 	json_add_uint(call->result, "directories", moved.directories);
 	json_add_uint(call->result, "bytes", moved.bytes);
@@ -168,7 +168,7 @@ static int run_get(struct invocation *call, struct error *err)
 }
 
 static const struct option_spec copy_options[] = {
-	{ "max-transfer", "SIZE", "refuse to copy more than this (default 1 GiB)", false },
+	{ "max-transfer-size", "SIZE", "refuse to copy more than this (default 1 GiB)", false },
 	{ 0 },
 };
 
@@ -179,7 +179,7 @@ static const struct command start = {
 	.options =
 		(const struct option_spec[]){
 			SANDBOX_START_ROWS,
-			{ "owner", "PID", "stop it when this process ends", false },
+			{ "owner-pid", "PID", "stop it when this process ends", false },
 			TURN_OPTION_ROWS,
 			{ 0 },
 		},

@@ -12,7 +12,7 @@
 #include "store/util/text.h"
 #include "tools/cli/output.h"
 #include "tools/commands/sandbox_options.h"
-#include "tools/commands/turn_options.h"
+#include "tools/commands/turn_output.h"
 
 /* Of each end, unless it is set: 2,500 of 8,000. */
 #define KEPT_SIXTEENTHS 5
@@ -164,7 +164,7 @@ static int run_exec(struct invocation *call, struct error *err)
 	TRY(secrets_check_env(settings, &sandbox->config.env, err));
 	exec_request_from_call(call, sandbox, &request);
 	env_merge(&request.env, &sandbox->config.env);
-	json_add_string(call->result, "id", sandbox->id.text);
+	json_add_string(call->result, "sandbox", sandbox->id.text);
 	if (!option_given(call, "detach"))
 		return exec_and_report(call, sandbox, &request, exec_streams_standard(), err);
 	TRY(job_start(settings, sandbox, &request, &job, err));
@@ -193,7 +193,7 @@ static int finish_job(struct invocation *call, bool cancel, struct error *err)
 	TRY(json_take_error(result, err));
 	cJSON_Delete(call->result);
 	call->result = TAKE(result);
-	json_add_string(call->result, "id", sandbox->id.text);
+	json_add_string(call->result, "sandbox", sandbox->id.text);
 	json_add_uint(call->result, "job", job);
 	return 0;
 }

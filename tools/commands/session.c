@@ -10,11 +10,7 @@
 
 static void report_seeding(struct invocation *call, const struct source_report *seeded)
 {
-	cJSON *modules = cJSON_AddObjectToObject(call->result, "modules");
-
-	json_add_uint(modules, "files", seeded->summary.files);
-	json_add_uint(modules, "bytes", seeded->summary.bytes);
-	json_add_uint(modules, "new_bytes", seeded->written.new_bytes);
+	session_encode_seeding(call->result, seeded);
 	if (option_given(call, "modules"))
 		output_note(call, "modules/ starts with %" PRIu64 " %s, %s", seeded->summary.files,
 			    seeded->summary.files == 1 ? "file" : "files",

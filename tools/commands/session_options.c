@@ -133,12 +133,12 @@ int session_options_reset(struct session_edit *edit, const char *name, struct er
 			 buf_string(&known));
 }
 
-const char *session_options_given(const struct invocation *call)
+bool session_options_given(const struct invocation *call)
 {
 	static const struct option_spec rows[] = { SESSION_CREATE_ROWS };
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
 		if (option_given(call, rows[i].name))
-			return rows[i].name;
-	return NULL;
+			return true;
+	return false;
 }

@@ -35,5 +35,5 @@ int session_options_parse_settings(struct invocation *call, struct session_edit 
 int session_options_parse(struct invocation *call, struct session_edit *out, struct error *err);
 /* Makes a parsed `edit` give the setting `name`, spelled as its option, its default. */
 int session_options_reset(struct session_edit *edit, const char *name, struct error *err);
-/* The name of the first of SESSION_CREATE_ROWS that was given, or NULL. */
-const char *session_options_given(const struct invocation *call);
+/* Whether any of SESSION_CREATE_ROWS was given. */
+bool session_options_given(const struct invocation *call);

@@ -65,6 +65,15 @@ void session_encode_details(cJSON *object, struct repo *repo, const struct sessi
 		cJSON_AddNullToObject(object, "current_turn");
 }
 
+void session_encode_seeding(cJSON *object, const struct source_report *seeded)
+{
+	cJSON *modules = cJSON_AddObjectToObject(object, "modules");
+
+	json_add_uint(modules, "files", seeded->summary.files);
+	json_add_uint(modules, "bytes", seeded->summary.bytes);
+	json_add_uint(modules, "new_bytes", seeded->written.new_bytes);
+}
+
 struct short_text session_state(const struct session *session)
 {
 	struct short_text state;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/records/session.h"
+#include "store/source/source.h"
 #include "store/util/text.h"
 #include "tools/cli/output.h"
 
@@ -12,6 +13,8 @@ void turn_encode_open(cJSON *object, const struct turn *turn);
 /* All of `session show --json`, but for what this home holds. */
 void session_encode_details(cJSON *object, struct repo *repo, const struct session *session);
 
+/* The member "modules" of a new session: what checkpoint 0 holds. */
+void session_encode_seeding(cJSON *object, const struct source_report *seeded);
 /* "archived", "in turn 3" or "idle". */
 struct short_text session_state(const struct session *session);
 /* Adds the session's details to a table of two columns. */

@@ -66,8 +66,8 @@ static void print_one(const struct invocation *call, const cJSON *mount)
 		    json_uint(mount, "cache_hits", 0), json_uint(mount, "cache_misses", 0));
 	output_line(call, "store    %s: %" PRIu64 " requests, %s read, %s written",
 		    json_string(mount, "store"), json_uint(mount, "store_requests", 0),
-		    text_size(json_uint(mount, "store_bytes_read", 0)).text,
-		    text_size(json_uint(mount, "store_bytes_written", 0)).text);
+		    text_size(json_uint(mount, "store_read_bytes", 0)).text,
+		    text_size(json_uint(mount, "store_written_bytes", 0)).text);
 }
 
 static int run_status(struct invocation *call, struct error *err)

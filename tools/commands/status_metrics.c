@@ -24,8 +24,8 @@ static const struct {
 	{ "store_retries", "carrel_store_retries_total", "Requests that were tried again." },
 	{ "store_failures", "carrel_store_failures_total",
 	  "Store operations that failed in the end." },
-	{ "store_bytes_read", "carrel_store_read_bytes_total", "Bytes read from the store." },
-	{ "store_bytes_written", "carrel_store_written_bytes_total",
+	{ "store_read_bytes", "carrel_store_read_bytes_total", "Bytes read from the store." },
+	{ "store_written_bytes", "carrel_store_written_bytes_total",
 	  "Bytes written to the store." },
 };
 

@@ -7,6 +7,7 @@
 #include "tools/commands/changes_output.h"
 #include "tools/commands/session_output.h"
 #include "tools/commands/turn_options.h"
+#include "tools/commands/turn_output.h"
 
 static int run_begin(struct invocation *call, struct error *err)
 {

@@ -1,7 +1,5 @@
 #include "tools/commands/turn_options.h"
 
-#include "tools/commands/changes_output.h"
-
 int turn_options_parse(const struct invocation *call, struct turn_request *out, struct error *err)
 {
 	const struct turn_rules scope = { .write = *option_values(call, "write") };
@@ -20,45 +18,12 @@ int turn_options_parse(const struct invocation *call, struct turn_request *out, 
 	return 0;
 }
 
-const char *turn_options_given(const struct invocation *call)
+bool turn_options_given(const struct invocation *call)
 {
 	static const struct option_spec rows[] = { TURN_OPTION_ROWS };
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
 		if (option_given(call, rows[i].name))
-			return rows[i].name;
-	return NULL;
-}
-
-void refusals_encode(cJSON *object, const struct refusals *refusals)
-{
-	cJSON *array = cJSON_AddArrayToObject(object, "refusals");
-
-	for (size_t i = 0; i < refusals->count; i++) {
-		const struct refused *refused = &refusals->items[i];
-		cJSON *item = json_push_object(array);
-
-		json_add_string(item, "operation", refused->operation);
-		json_add_string(item, "path", refused->path);
-		json_add_string(item, "process", refused->process);
-		json_add_string(item, "refusal", refusal_name(refused->refusal));
-		json_add_string(item, "remedy", refusal_remedy(refused->refusal));
-		json_add_uint(item, "count", refused->count);
-	}
-	json_add_uint(object, "refused", refusals->total);
-}
-
-void turn_report_encode(cJSON *object, const struct turn_report *report)
-{
-	const struct work_turn_ended *ended = &report->ended;
-
-	json_add_uint(object, "turn", ended->turn);
-	json_add_uint(object, "base", ended->base);
-	json_add_uint(object, "checkpoint", ended->saved.checkpoint);
-	json_add_hash(object, "id", &ended->saved.id);
-	json_add_bool(object, "changed", turn_report_changed(report));
-	json_add_uint(object, "new_bytes", ended->saved.new_bytes);
-	json_add_uint(object, "dropped", ended->dropped);
-	changes_encode(object, &report->changes);
-	refusals_encode(object, &report->refusals);
+			return true;
+	return false;
 }

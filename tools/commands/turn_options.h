@@ -1,4 +1,4 @@
-/* The options that describe a turn, and its report, for the commands that begin and end one. */
+/* The options that describe a turn, for the commands that begin one. */
 #pragma once
 
 #include "sandbox/turn/turn.h"
@@ -14,10 +14,5 @@
 
 /* `out` borrows from `call`, and has no owner and no hooks yet. */
 int turn_options_parse(const struct invocation *call, struct turn_request *out, struct error *err);
-/* The name of the first of TURN_OPTION_ROWS that was given, or NULL. */
-const char *turn_options_given(const struct invocation *call);
-
-/* As the members of `turn end --json`. */
-void turn_report_encode(cJSON *object, const struct turn_report *report);
-/* As the array "refusals" and the count "refused". */
-void refusals_encode(cJSON *object, const struct refusals *refusals);
+/* Whether any of TURN_OPTION_ROWS was given. */
+bool turn_options_given(const struct invocation *call);
