@@ -184,7 +184,8 @@ struct mounting {
 	struct mount_started result;
 };
 
-/* Gives 1 to be called again: hooks run with no lock held, so anything may have changed after one.
+/*
+ * Gives 1 to be called again: hooks run with no lock held, so anything may have changed after one.
  */
 static int try_to_mount(struct mounting *mounting, struct error *err)
 {

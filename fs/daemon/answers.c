@@ -15,12 +15,6 @@ void worker_note_served(struct worker *worker)
 		(void)send(WORKER_FD_CHANNEL, &(char){ WORKER_SERVED }, 1, MSG_NOSIGNAL);
 }
 
-void worker_request_stop(struct worker *worker)
-{
-	registry_set_stopping(&worker->record);
-	(void)eventfd_write(worker->wake, 1);
-}
-
 static void report_work(struct worker *worker, cJSON *reply)
 {
 	LOCK_SCOPE(&worker->lock);
@@ -96,7 +90,8 @@ int worker_answer(void *context, const cJSON *request, cJSON *reply, struct erro
 	if (text_equal(operation, "reload"))
 		return answer_reload(worker, json_string(request, "program"), err);
 	if (text_equal(operation, "stop")) {
-		worker_request_stop(worker);
+		registry_set_stopping(&worker->record);
+		(void)eventfd_write(worker->wake, 1);
 		return 0;
 	}
 	if (!worker->desk)

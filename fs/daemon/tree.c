@@ -33,8 +33,10 @@ static int publish(void *context, const struct session *record, struct error *er
 	worker_invalidate(worker, &stale);
 	if (worker->server)
 		view_published(worker->view);
-	/* Only a later worker needs the saved view, and a full disk must not keep work from the
-	 * store. */
+	/*
+	 * Only a later worker needs the saved view, and a full disk must not keep work from the
+	 * store.
+	 */
 	if (result < 0 && worker->server)
 		log_warning(worker->repo->log, "%s", err->message);
 	return worker->server ? 0 : result;

@@ -229,7 +229,8 @@ static void finish(struct worker *worker, cJSON *result)
 	log_error(worker->repo->log, "cannot save session %s: %s", desk->name, err.message);
 	json_add_bool(result, "unsaved", desk->modules.table->lineage.unsaved);
 	json_add_string(result, "fork", desk->fork);
-	/* With nothing to save, all that failed was giving back a lease, which expires by itself.
+	/*
+	 * With nothing to save, all that failed was giving back a lease, which expires by itself.
 	 */
 	if (desk->modules.table->lineage.unsaved || desk->fork) {
 		json_add_error(result, &err);

@@ -51,8 +51,6 @@ void worker_invalidate(void *worker, const struct notices *notices);
 /* A control_fn. */
 int worker_answer(void *worker, const cJSON *request, cJSON *reply, struct error *err);
 void worker_note_served(struct worker *worker);
-/* Has the main thread end the mount, which must be unmounted or detached already. */
-void worker_request_stop(struct worker *worker);
 
 /* For the shared reader: detaches it and stops it once nobody has held it for the linger time. */
 int worker_start_lingering(struct worker *worker, struct error *err);

@@ -187,7 +187,8 @@ OPERATION(on_open, (fuse_ino_t node, struct fuse_file_info *file), (node, file))
 	return 0;
 }
 
-/* After this the kernel opens files by itself. That is safe only because the whole mount is `ro`.
+/*
+ * After this the kernel opens files by itself. That is safe only because the whole mount is `ro`.
  */
 static void on_open_unasked(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *file)
 {

@@ -1,4 +1,5 @@
-/* libfuse's low-level interface and the kernel's protocol, for the files of this directory alone.
+/*
+ * libfuse's low-level interface and the kernel's protocol, for the files of this directory alone.
  */
 #pragma once
 

@@ -224,7 +224,8 @@ int request_expire_interrupted(struct server *server)
 	LIST_FOREACH(request, &server->waiting, link) {
 		const int64_t waited_ms = (clock_monotonic_ns() - request->started_ns) / 1000000;
 
-		/* A hold ends by itself, and a write must not fail because a turn ended beside it.
+		/*
+		 * A hold ends by itself, and a write must not fail because a turn ended beside it.
 		 */
 		if (!request->interrupted || request->answered)
 			continue;

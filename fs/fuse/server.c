@@ -9,12 +9,14 @@
 #include "store/util/clock.h"
 #include "store/util/pool.h"
 
-/* Waking a thread costs more than most requests do, so the loop looks for the next one this long.
+/*
+ * Waking a thread costs more than most requests do, so the loop looks for the next one this long.
  */
 #define POLL_NS 50000
 /* That takes a core, so it is done only for a thread that has made this many requests in a row. */
 #define POLL_STREAK 16
-/* Threads for requests that wait for the store, that hash large reads, and that wait for the disk.
+/*
+ * Threads for requests that wait for the store, that hash large reads, and that wait for the disk.
  */
 #define FETCHERS_MAX 32
 #define READERS_MAX 8
@@ -71,7 +73,8 @@ static void *loop(void *argument)
 	return NULL;
 }
 
-/* The supervisor has answered the kernel's INIT. libfuse needs to see one, and its reply is lost.
+/*
+ * The supervisor has answered the kernel's INIT. libfuse needs to see one, and its reply is lost.
  */
 static void replay_handshake(struct server *server)
 {

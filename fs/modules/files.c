@@ -53,8 +53,10 @@ int files_prepare_open(const struct call *call, struct inode *inode, int flags)
 	if ((flags & O_ACCMODE) == O_RDONLY && !(flags & O_TRUNC))
 		return 0;
 	TRY(permit(call, inode, &act));
-	/* A restore has just replaced it. The kernel looks the name up again, and opens the new
-	 * file. */
+	/*
+	 * A restore has just replaced it. The kernel looks the name up again, and opens the new
+	 * file.
+	 */
 	if (inode->origin && change.table->stale.count)
 		return -ESTALE;
 	if (maps)

@@ -21,8 +21,10 @@ static int find_for_change(const struct call *call, struct inode *dir, const cha
 	if (dir->origin)
 		return -ENOENT;
 	TRY(table_lookup(call->modules->table, call->access, dir, name, out));
-	/* The kernel then looks the name up and asks again. Else it would move the old file's
-	 * entry. */
+	/*
+	 * The kernel then looks the name up and asks again. Else it would move the old file's
+	 * entry.
+	 */
 	return *out && (*out)->unseen ? -ESTALE : 0;
 }
 

@@ -41,8 +41,10 @@ int change_commit(struct change *change, uint64_t request, enum journal_urgency 
 		crash_point("journal.after-append");
 	if (apply_own(change))
 		return 0;
-	/* Memory is now half changed. A new worker gets it back from the journal, without this
-	 * frame. */
+	/*
+	 * Memory is now half changed. A new worker gets it back from the journal, without this
+	 * frame.
+	 */
 	journal_retract(table->journal, position);
 	abort();
 }

@@ -168,8 +168,10 @@ int data_allocate(struct change *change, struct inode *inode, uint64_t offset, u
 
 		const int result = heap_reserve(heap, piece.address, piece.length);
 		if (result < 0) {
-			/* Nothing refers to these addresses, and a huge request must not use them
-			 * up. */
+			/*
+			 * Nothing refers to these addresses, and a huge request must not use them
+			 * up.
+			 */
 			heap_punch(heap, start, heap->next);
 			heap->next = start;
 			return result;

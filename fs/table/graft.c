@@ -143,7 +143,8 @@ static int graft_entry(struct graft *graft, struct dentry *entry, const struct m
 	if (target && !inode->changed && meta_equal(&inode->meta, target))
 		return ENTRY_KEPT;
 	if (inode_is_dir(inode)) {
-		/* With no kernel to keep an id for, the old snapshot is not read: it may be gone.
+		/*
+		 * With no kernel to keep an id for, the old snapshot is not read: it may be gone.
 		 */
 		const bool survives = target && S_ISDIR(target->mode) &&
 				      (graft->options->live || inode->dir.loaded);

@@ -18,7 +18,8 @@ struct dentry {
 	struct inode *dir;
 	struct inode *inode;
 	struct dentry *next_name; /* of the same inode */
-	/* A hash of the name. It orders a listing, which so resumes rightly whatever has changed.
+	/*
+	 * A hash of the name. It orders a listing, which so resumes rightly whatever has changed.
 	 */
 	uint64_t cookie;
 	bool provisional; /* a temporary sibling: see policy.h */

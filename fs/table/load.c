@@ -59,7 +59,8 @@ int table_lookup(struct table *table, struct access *access, struct inode *dir, 
 
 int table_record(struct table *table, struct inode *inode)
 {
-	/* An inode with several names is recorded already, so the first is the only one to see to.
+	/*
+	 * An inode with several names is recorded already, so the first is the only one to see to.
 	 */
 	return inode->names ? table_record_entries(table, inode->names->dir) : 0;
 }

@@ -169,7 +169,8 @@ static struct usage usage_of(const struct inode *inode)
 		usage.heap_bytes = inode->file.extents.data_bytes;
 		usage.extents = inode->file.extents.count;
 	}
-	/* The kernel takes a moment to forget a deleted file, but its quota must be free at once.
+	/*
+	 * The kernel takes a moment to forget a deleted file, but its quota must be free at once.
 	 */
 	if (inode->origin && !inode->kernel.opens && !(inode->kernel.inherited && usage.heap_bytes))
 		return usage;

@@ -63,13 +63,17 @@ DEFINE_AUTO(desk, desk_close)
 /* Reads the record, renewing the lease if `renew`, and shows it. */
 int desk_refresh(struct desk *desk, bool renew, struct error *err);
 
-/* The rest is for save.c and restore.c, whose callers hold `operation`. */
+/* The rest is for the other files of this directory. */
 
 /* In a session_update: fails unless this desk may publish, and renews or ends its lease. */
 int desk_claim(struct desk *desk, struct session *session, bool last, struct error *err);
 /* Applies a record's rules to modules/, and shows its read-only side. desk_show frees it. */
 int desk_enforce(struct desk *desk, const struct session *record, struct error *err);
 int desk_show(struct desk *desk, struct session *record, struct error *err);
+/* Both, for a desk that is not held. */
+int desk_adopt(struct desk *desk, struct session *record, struct error *err);
+/* Under the lock: with other --local patterns, what was left out may belong in a checkpoint. */
+void desk_note_local_patterns(struct table *table, const struct session *record);
 /* After ERROR_LEASE_LOST: refuses all further changes, and keeps the unsaved ones as a fork. */
 int desk_fence(struct desk *desk, struct error *err);
 

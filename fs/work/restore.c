@@ -149,7 +149,8 @@ static int restore_held(struct desk *desk, const struct hash *id, const char *la
 	crash_point("restore.after-checkpoint");
 	TRY(store_restored(desk, &before.id, id, &restored, err));
 	TRY(save_foreign(desk, &restored, label, &after, err));
-	/* Until the graft the table stands as it was, and its next checkpoint undoes the restore.
+	/*
+	 * Until the graft the table stands as it was, and its next checkpoint undoes the restore.
 	 */
 	crash_point("restore.after-publish");
 

@@ -32,6 +32,7 @@ int watch_adopt(struct watch *watch, const struct session *record, struct error 
 
 /* Under the lock: modules/ as it is now, and the epoch bits of its node ids. */
 struct modules *watch_current(struct watch *watch, uint64_t *epoch);
-/* Under the lock: whether the writer has moved on, and so may have freed bytes that were just read.
+/*
+ * Under the lock: whether the writer has moved on, and so may have freed bytes that were just read.
  */
 bool watch_outrun(struct watch *watch);
