@@ -77,11 +77,8 @@ static int read_home_id(const char *path, struct random_id *out, struct error *e
 	if (result < 0)
 		return error_wrap(err, result, "%s", path);
 
-	const char *id = json_string(document, "id");
-
-	if (!id || strlen(id) != sizeof(out->text) - 1 || id[strspn(id, "0123456789abcdef")])
+	if (!random_id_parse(json_string(document, "id"), out))
 		return error_set(err, ERROR_CORRUPT, "%s holds no valid id", path);
-	text_copy(out->text, sizeof(out->text), id);
 	return 0;
 }
 

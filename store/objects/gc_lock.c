@@ -59,11 +59,9 @@ static int holder_load(struct repo *repo, struct holder *out, struct error *err)
 	if (result < 0)
 		return result == -EBADMSG ? 0 : error_wrap(err, result, LOCK_KEY);
 
-	const char *owner = json_string(document, "owner");
 	const int64_t expires_ms = json_int(document, "expires_ms", 0);
 
-	if (owner && strspn(owner, "0123456789abcdef") == strlen(owner) &&
-	    text_copy(name.text, sizeof(name.text), owner) &&
+	if (random_id_parse(json_string(document, "owner"), &name) &&
 	    id_list_decode(document, "condemned", &out->condemned) &&
 	    expires_ms > backend_now_ms(repo->backend) && !presence_is_dead(repo, &name))
 		out->expires_ms = expires_ms;

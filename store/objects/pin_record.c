@@ -105,8 +105,7 @@ static int collect_pin(void *context, const struct backend_item *item, struct er
 					  item->modified_ms + loading->repo->settings->pin_ms };
 
 	(void)err;
-	if (text_copy(pin.name.text, sizeof(pin.name.text), item->key + strlen(PIN_PREFIX)) &&
-	    strspn(pin.name.text, "0123456789abcdef") == sizeof(pin.name.text) - 1)
+	if (random_id_parse(item->key + strlen(PIN_PREFIX), &pin.name))
 		*ARRAY_PUSH(loading->pins->items, loading->pins->count) = pin;
 	return 0;
 }

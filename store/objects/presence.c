@@ -5,7 +5,6 @@
 
 #include "store/util/clock.h"
 #include "store/util/file.h"
-#include "store/util/text.h"
 
 static char *path_of(const struct repo *repo, const char *name)
 {
@@ -58,9 +57,8 @@ void presence_sweep(struct repo *repo)
 		struct random_id name;
 		struct stat status;
 
-		if (text_copy(name.text, sizeof(name.text), names.items[i]) &&
-		    lstat(path, &status) == 0 && status.st_mtime < before &&
-		    presence_is_dead(repo, &name))
+		if (random_id_parse(names.items[i], &name) && lstat(path, &status) == 0 &&
+		    status.st_mtime < before && presence_is_dead(repo, &name))
 			unlink(path);
 	}
 }

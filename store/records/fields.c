@@ -3,8 +3,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "store/util/text.h"
-
 /* The end of the year 9999, the last that RFC 3339 can spell. */
 #define TIME_MAX_MS UINT64_C(253402300799999)
 /* Every write is matched against a list of globs; nobody types this many. */
@@ -63,12 +61,9 @@ struct hash field_hash(struct fields *in, const char *key)
 struct random_id field_id(struct fields *in, const char *key)
 {
 	struct random_id id = { 0 };
-	const size_t length = sizeof(id.text) - 1;
-	const char *text = field_text_or_null(in, key, length);
+	const char *text = field_text_or_null(in, key, sizeof(id.text) - 1);
 
-	if (text && strspn(text, "0123456789abcdef") == length)
-		text_copy(id.text, sizeof(id.text), text);
-	else if (text)
+	if (text && !random_id_parse(text, &id))
 		fields_reject(in, key);
 	return id;
 }

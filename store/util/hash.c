@@ -135,11 +135,14 @@ struct hash_hex hash_hex(const struct hash *hash)
 	return hex;
 }
 
+static bool is_digits(const char *text, size_t count)
+{
+	return text && strspn(text, "0123456789abcdef") == count && !text[count];
+}
+
 bool hash_parse(const char *text, struct hash *out)
 {
-	return text && strnlen(text, HASH_HEX_LENGTH + 1) == HASH_HEX_LENGTH &&
-	       strspn(text, "0123456789abcdef") == HASH_HEX_LENGTH &&
-	       hex_decode(text, out->bytes, HASH_SIZE);
+	return is_digits(text, HASH_HEX_LENGTH) && hex_decode(text, out->bytes, HASH_SIZE);
 }
 
 void hex_encode(const void *data, size_t size, char *out)
@@ -198,4 +201,12 @@ struct random_id random_id(void)
 	random_fill(bytes, sizeof(bytes));
 	hex_encode(bytes, sizeof(bytes), id.text);
 	return id;
+}
+
+bool random_id_parse(const char *text, struct random_id *out)
+{
+	if (!is_digits(text, sizeof(out->text) - 1))
+		return false;
+	memcpy(out->text, text, sizeof(out->text));
+	return true;
 }

@@ -50,3 +50,5 @@ struct random_id {
 
 void random_fill(void *out, size_t size);
 struct random_id random_id(void);
+/* Exactly 32 lower-case digits. `text` may be NULL. */
+bool random_id_parse(const char *text, struct random_id *out);
