@@ -173,9 +173,11 @@ static int sweep_item(void *context, const struct backend_item *item, struct err
 {
 	struct sweep *sweep = context;
 	struct transfer transfer;
+	struct random_id probe;
 	int64_t until;
 
-	if (text_starts_with(item->key, PROBE_PREFIX)) {
+	if (text_starts_with(item->key, PROBE_PREFIX) &&
+	    random_id_parse(item->key + strlen(PROBE_PREFIX), &probe)) {
 		until = item->modified_ms + PROBE_LIFE_MS;
 	} else if (transfer_parse(item->key, &transfer)) {
 		transfer.stored_ms = item->modified_ms;

@@ -1,10 +1,9 @@
 /* Removing the pages of history that no record leads to. */
 #include <string.h>
 
+#include "store/records/series.h"
 #include "store/records/session_parts.h"
 #include "store/util/text.h"
-
-#define HISTORY_PREFIX "history/"
 
 struct sweep {
 	struct strvec keys; /* sorted */
@@ -20,7 +19,8 @@ static void sweep_release(struct sweep *sweep)
 static int collect_key(void *keys, const struct backend_item *item, struct error *err)
 {
 	(void)err;
-	strvec_add(keys, item->key);
+	if (series_is_page_key(item->key))
+		strvec_add(keys, item->key);
 	return 0;
 }
 
@@ -49,7 +49,7 @@ static int mark_needed(void *context, const char *name, const struct session *se
 	if (!session)
 		return error_wrap(err, -EBADMSG, "cannot tell which history '%s' needs", name);
 
-	AUTO_FREE char *prefix = xasprintf(HISTORY_PREFIX "%s/", session->id.text);
+	AUTO_FREE char *prefix = xasprintf(SERIES_PREFIX "%s/", session->id.text);
 
 	for (size_t i = first_key_from(&sweep->keys, prefix);
 	     i < sweep->keys.count && text_starts_with(sweep->keys.items[i], prefix); i++)
@@ -64,7 +64,7 @@ int history_sweep(struct repo *repo, bool dry_run, uint64_t *removed, struct err
 	uint64_t count = 0;
 
 	/* Pages first: a session is in the store before its pages, so it cannot be missed. */
-	TRY(backend_list(repo->backend, HISTORY_PREFIX, collect_key, &sweep.keys, err));
+	TRY(backend_list(repo->backend, SERIES_PREFIX, collect_key, &sweep.keys, err));
 	if (sweep.keys.count > 0) {
 		sweep.needed = xcalloc(sweep.keys.count, sizeof(*sweep.needed));
 		TRY(session_each(repo, mark_needed, &sweep, err));

@@ -1,6 +1,7 @@
 #include "store/records/series.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "store/records/fields.h"
@@ -25,7 +26,17 @@ static uint64_t page_end(uint64_t page)
 
 static char *page_key(const struct random_id *session, const struct series *series, uint64_t page)
 {
-	return xasprintf("history/%s/%s-%" PRIu64, session->text, series->kind, page);
+	return xasprintf(SERIES_PREFIX "%s/%s-%" PRIu64, session->text, series->kind, page);
+}
+
+bool series_is_page_key(const char *key)
+{
+	struct random_id session;
+	int length = 0;
+
+	return sscanf(key, SERIES_PREFIX "%32[0-9a-f]/%*[a-z]-%*[0-9]%n", session.text, &length) ==
+		       1 &&
+	       !key[length] && strlen(session.text) == sizeof(session.text) - 1;
 }
 
 static uint64_t tail_start(const struct series *series)

@@ -9,6 +9,8 @@
 
 #include "store/repo.h"
 
+#define SERIES_PREFIX "history/"
+
 struct series {
 	const char *kind;
 	uint64_t first;	 /* the lowest number that is kept */
@@ -35,6 +37,8 @@ int series_seal(struct repo *repo, const struct random_id *session, struct serie
 		struct error *err);
 /* Forgets the entries below `first`, which is at most one past the last. */
 void series_cut(struct series *series, uint64_t first);
+/* Whether `key` has the form that a page of any series has. */
+bool series_is_page_key(const char *key);
 /* Whether `page` is one of this series' and holds only forgotten entries. */
 bool series_page_dropped(const struct series *series, const char *page);
 

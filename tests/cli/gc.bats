@@ -200,3 +200,16 @@ make_garbage() {
 	timeout 60 cmp last ws/modules/file
 	carrel fsck
 }
+
+@test "files that are not Carrel's stay, whichever of its folders they are in" {
+	local dir
+	make_garbage
+	for dir in downloads gc history history/2019 indexes locators packs pins probe uploads; do
+		mkdir -p "$CARREL_STORE/$dir"
+		touch -d 2019-01-01 "$CARREL_STORE/$dir/notes.txt"
+	done
+	touch -d 2019-01-01 "$CARREL_STORE/probe/$(printf %032d 0)"
+	run carrel gc --json
+	assert_json '[.removed.history_pages, .removed.transfers]' '[0,1]'
+	assert_equal "$(store_keys . -name notes.txt | wc -l)" 10
+}
