@@ -138,6 +138,11 @@ static int acquire(struct gc_lock *lock, int64_t wait_ms, struct error *err)
 
 			if (result != -ESTALE && result != -ENOENT)
 				return result;
+			if (clock_monotonic_ms() - start_ms - wait_ms >=
+			    lock->repo->settings->store_timeout_ms)
+				return error_wrap(err, result,
+						  "cannot take " LOCK_KEY
+						  ", although nobody holds it");
 		} else if (clock_monotonic_ms() - start_ms >= wait_ms) {
 			return error_set(err, ERROR_BUSY,
 					 "another gc or repair is at work on this store; if it has "

@@ -19,6 +19,11 @@ struct pin *pin_new(struct repo *repo)
 
 int pin_hold(struct pin *pin, const struct hash *ids, size_t count, struct error *err)
 {
+	const int64_t left_ms = pin->record.expires_ms - backend_now_ms(pin->repo->backend);
+
+	/* A gc that has seen a pin expired deletes it, even if it has been renewed since. */
+	if (pin->record.expires_ms && left_ms <= pin->repo->settings->pin_ms / 4)
+		pin->record.name = random_id();
 	id_list_release(&pin->record.snapshots);
 	id_list_add(&pin->record.snapshots, ids, count);
 

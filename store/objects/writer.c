@@ -8,6 +8,9 @@
 #include "store/objects/root.h"
 #include "store/util/crash.h"
 
+/* The snapshot is pinned, so only a gc that had condemned it before can spoil a try. */
+#define PUBLISH_TRIES 4
+
 struct writer {
 	struct repo *repo;
 	struct claim *claim;
@@ -228,12 +231,12 @@ static int publish(struct commit *commit, const struct buf *root, struct error *
 	if (commit->exists)
 		return 0;
 	TRY(store_objects(writer, locator, err));
-	while (!commit->exists) {
+	for (int tries = 1; !commit->exists; tries++) {
 		TRY(claim_assert(writer->claim, err));
 
 		const int result = locator_save(writer->repo, locator, commit->mends, err);
 
-		if (result != -ESTALE)
+		if (result != -ESTALE || tries == PUBLISH_TRIES)
 			return result;
 		TRY(confirm(commit, err));
 	}

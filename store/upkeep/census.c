@@ -176,17 +176,26 @@ int census_each_locator(const struct census *census, const struct id_list *ids, 
 static int find_used_by(void *census, const struct hash *id, struct locator *locator,
 			struct error *err)
 {
-	(void)id;
-	return locator ? survey(census, locator, note_used, err) : 0;
+	if (!locator)
+		return error_set(err, ERROR_CORRUPT,
+				 "%s has gone meanwhile, so no pack was deleted; run `carrel fsck`",
+				 locator_key(id).text);
+	return survey(census, locator, note_used, err);
 }
 
 int census_find_used(struct census *census, struct error *err)
 {
+	RELEASE(id_list) struct id_list listed = { 0 };
 	RELEASE(id_list) struct id_list ids = { 0 };
 
 	for (size_t i = 0; i < census->packs.count; i++)
 		((struct census_pack *)hash_table_at(&census->packs, i))->used = false;
 	hash_table_release(&census->indexes);
-	TRY(locator_list(census->repo, &ids, err));
+	TRY(locator_list(census->repo, &listed, err));
+	/* A listing has no checksum, and a snapshot that it left out would lose its packs. */
+	id_list_add(&ids, census->marked.items, census->marked.count);
+	for (size_t i = 0; i < listed.count; i++)
+		if (!hash_table_find(&census->marked, &listed.items[i]))
+			id_list_add(&ids, &listed.items[i], 1);
 	return census_each_locator(census, &ids, false, find_used_by, census, err);
 }

@@ -52,5 +52,8 @@ typedef int locator_visit_fn(void *context, const struct hash *id, struct locato
 /* Loads locators in parallel, and visits them in turn. With `prefetch` their trees come too. */
 int census_each_locator(const struct census *census, const struct id_list *ids, bool prefetch,
 			locator_visit_fn *visit, void *context, struct error *err);
-/* Sets `used` for exactly the packs to which any locator now in the store leads. */
+/*
+ * Sets `used` for exactly the packs to which any locator now in the store leads. The gc lock is
+ * held, so a marked or listed one that is missing is ERROR_CORRUPT.
+ */
 int census_find_used(struct census *census, struct error *err);

@@ -125,16 +125,24 @@ static const struct pin_record *find_writer(const struct pin_records *pins,
 	return NULL;
 }
 
-/* A pack is written after its writer's pin, and a locator before that pin lets go. */
-static int take_stock(struct collector *gc, struct error *err)
+/* Every look counts, so that one listing that misses a pin costs no writer its packs. */
+static int read_pins(struct collector *gc, struct error *err)
 {
-	TRY(census_list_packs(&gc->census, err));
 	TRY(pin_records_load(gc->repo, &gc->pins, err));
 	for (size_t i = 0; i < gc->census.packs.count; i++) {
 		struct census_pack *pack = hash_table_at(&gc->census.packs, i);
 
-		pack->in_progress = find_writer(&gc->pins, &pack->pack.id.writer) != NULL;
+		if (find_writer(&gc->pins, &pack->pack.id.writer))
+			pack->in_progress = true;
 	}
+	return 0;
+}
+
+/* A pack is written after its writer's pin, and a locator before that pin lets go. */
+static int take_stock(struct collector *gc, struct error *err)
+{
+	TRY(census_list_packs(&gc->census, err));
+	TRY(read_pins(gc, err));
 	TRY(locator_list(gc->repo, &gc->unwanted, err));
 	return mark(gc, err);
 }
@@ -156,7 +164,7 @@ static int delete_snapshots(struct collector *gc, struct error *err)
 		return 0;
 	TRY(gc_lock_condemn(gc->lock, &gc->unwanted, err));
 	crash_point("gc.condemned");
-	TRY(pin_records_load(gc->repo, &gc->pins, err));
+	TRY(read_pins(gc, err));
 	TRY(mark(gc, err));
 	TRY(parallel_for(gc->unwanted.count, PARALLEL_REQUESTS, delete_locator, gc, err));
 	return gc_lock_condemn(gc->lock, &(struct id_list){ 0 }, err);
@@ -179,7 +187,7 @@ static int await_writers(struct collector *gc, struct error *err)
 	RELEASE(pin_records) struct pin_records later = { 0 };
 	const int64_t start_ms = clock_monotonic_ms();
 
-	TRY(pin_records_load(gc->repo, &gc->pins, err));
+	TRY(read_pins(gc, err));
 	gc->report.deferred_until_ms = last_expiry(&gc->pins, &gc->pins);
 	while (gc->report.deferred_until_ms &&
 	       clock_monotonic_ms() - start_ms < gc->options->wait_ms) {

@@ -2,14 +2,17 @@
 #include "store/upkeep/gc.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "store/objects/gc_lock.h"
 #include "store/objects/locator.h"
 #include "store/objects/parallel.h"
 #include "store/objects/pin.h"
+#include "store/objects/pin_record.h"
 #include "store/records/name.h"
 #include "store/upkeep/fsck.h"
 #include "store/util/clock.h"
+#include "store/util/file.h"
 #include "tests/unit/support/test_store.h"
 
 #define FILE_SIZE 3000
@@ -103,19 +106,27 @@ static void a_writer_may_revive_what_gc_found_dead(void **state)
 	assert_whole(&parent, 10);
 }
 
-static void the_packs_of_a_running_writer_stay(void **state)
+/* A file of which a part is in the store, and no locator yet leads to. */
+static struct meta upload_a_pack(struct writer *writer)
 {
-	AUTO(host) struct host *host = host_open("other", GIB);
-	AUTO(writer) struct writer *writer = test_writer(host, NULL);
 	AUTO_FREE void *data = xmalloc(5 * MIB);
 
-	(void)state;
 	seeded_fill(&(uint64_t){ SEED }, data, 5 * MIB);
 
 	const struct meta file = test_file(writer, data, 5 * MIB);
 
 	while (test_count_keys("packs") == 0)
 		clock_sleep_ms(5);
+	return file;
+}
+
+static void the_packs_of_a_running_writer_stay(void **state)
+{
+	AUTO(host) struct host *host = host_open("other", GIB);
+	AUTO(writer) struct writer *writer = test_writer(host, NULL);
+	const struct meta file = upload_a_pack(writer);
+
+	(void)state;
 	assert_int_equal(collect((struct gc_options){ 0 }).packs, 0);
 
 	const struct hash id = test_commit_one(writer, &file);
@@ -203,6 +214,94 @@ static void the_second_look_saves_a_snapshot(void **state)
 	assert_whole(&id, 5);
 }
 
+static int reveal_pins(struct repo *repo, struct hash **ids, size_t *count, struct error *err)
+{
+	(void)repo, (void)ids, (void)count, (void)err;
+	(void)rename("hidden", "store/pins");
+	return 0;
+}
+
+static void a_writer_that_one_listing_misses_keeps_its_packs(void **state)
+{
+	AUTO(host) struct host *host = host_open("other", GIB);
+	AUTO(writer) struct writer *writer = test_writer(host, NULL);
+	const struct meta file = upload_a_pack(writer);
+
+	(void)state;
+	assert_int_equal(rename("store/pins", "hidden"), 0);
+	assert_int_equal(collect((struct gc_options){ .extra_roots = reveal_pins }).packs, 0);
+
+	const struct hash id = test_commit_one(writer, &file);
+
+	name(host, "s", &id);
+	assert_whole(&id, 0);
+}
+
+/* The first look marks the snapshots, and the second hides them. */
+static int hide_locators(struct repo *repo, struct hash **ids, size_t *count, struct error *err)
+{
+	(void)repo, (void)ids, (void)count, (void)err;
+	if (access("looked", F_OK) == 0)
+		assert_int_equal(rename("store/locators", "hidden"), 0);
+	unit_write_file("looked", "");
+	return 0;
+}
+
+static void a_kept_snapshot_that_the_last_listing_misses_keeps_its_packs(void **state)
+{
+	const struct hash id = publish("s", NULL, 5);
+	AUTO(host) struct host *host = host_open("collector", GIB);
+	struct gc_report report;
+	struct error err;
+
+	(void)state;
+	publish(NULL, NULL, 6);
+	assert_int_equal(gc_run(host->repo, &(struct gc_options){ .extra_roots = hide_locators },
+				&report, &err),
+			 -EBADMSG);
+	assert_int_equal(rename("hidden", "store/locators"), 0);
+	assert_whole(&id, 5);
+}
+
+static void a_pin_that_is_renewed_late_outlasts_the_gc_that_saw_it_expired(void **state)
+{
+	const struct hash id = publish(NULL, NULL, 5);
+	AUTO(host) struct host *host = host_open("other", GIB);
+	AUTO(pin) struct pin *pin = pin_new(host->repo);
+	RELEASE(pin_records) struct pin_records seen = { 0 };
+	struct error err;
+
+	(void)state;
+	host->settings.pin_ms = -1;
+	assert_ok(pin_hold(pin, &id, 1, &err));
+	assert_ok(pin_records_load(host->repo, &seen, &err));
+	host->settings.pin_ms = HOUR_MS;
+	assert_ok(pin_hold(pin, &id, 1, &err));
+	assert_ok(pin_record_delete(host->repo, &seen.items[0].name, &err));
+	assert_int_equal(collect((struct gc_options){ 0 }).pinned_snapshots, 1);
+}
+
+static void a_key_that_can_be_neither_read_nor_made_is_an_error(void **state)
+{
+	struct hash id = publish(NULL, NULL, 5);
+	AUTO(host) struct host *host = host_open("other", GIB);
+	AUTO(snapshot) struct snapshot *snapshot = snapshot_open(host->repo, &id);
+	AUTO(writer) struct writer *writer = test_writer(host, NULL);
+	AUTO_FREE char *path = xasprintf("store/%s", locator_key(&id).text);
+	struct gc_lock *lock = NULL;
+	struct error err;
+	struct meta root;
+
+	(void)state;
+	host->settings.store_timeout_ms = 1;
+	assert_ok(snapshot_root(&(struct reading){ .snapshot = snapshot }, &root, &err));
+	assert_int_equal(unlink(path), 0);
+	assert_ok(dir_make(AT_FDCWD, path, 0700, &err));
+	assert_int_equal(writer_commit(writer, &root, &id, &err), -ESTALE);
+	assert_ok(dir_make(AT_FDCWD, "store/gc/lock", 0700, &err));
+	assert_int_equal(gc_lock_take(host->repo, 0, &lock, &err), -ESTALE);
+}
+
 struct race {
 	atomic_uint writers_left;
 	struct hash last[2];
@@ -271,6 +370,10 @@ int main(void)
 		unit_test_in_dir(a_writer_whose_pin_lapsed_publishes_nothing),
 		unit_test_in_dir(a_condemned_snapshot_is_not_relied_on),
 		unit_test_in_dir(the_second_look_saves_a_snapshot),
+		unit_test_in_dir(a_writer_that_one_listing_misses_keeps_its_packs),
+		unit_test_in_dir(a_kept_snapshot_that_the_last_listing_misses_keeps_its_packs),
+		unit_test_in_dir(a_pin_that_is_renewed_late_outlasts_the_gc_that_saw_it_expired),
+		unit_test_in_dir(a_key_that_can_be_neither_read_nor_made_is_an_error),
 		unit_test_in_dir(writers_and_collectors_race_without_loss),
 	};
 
