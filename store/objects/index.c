@@ -105,7 +105,9 @@ static int load_page(struct objects *objects, const struct index *index, size_t 
 		index_prefetch(objects, index, page);
 		TRY(fetch_object(objects->fetcher, at, FETCH_WHOLE_PACK, &object, err));
 	}
-	if (object->size != entries * LOCATION_ENCODED_SIZE)
+	/* Were a page allowed in two places, a small locator could stand for endless entries. */
+	if (object->size != entries * LOCATION_ENCODED_SIZE ||
+	    hash_table_order(object->data, &index->pages[page].first) != 0)
 		return malformed(index, page, err);
 	object_mark_page(object);
 	*out = TAKE(object);

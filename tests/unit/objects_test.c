@@ -306,6 +306,30 @@ static void a_long_history_keeps_few_layers_and_finds_everything(void **state)
 	assert_int_equal(test_count_keys("pins"), 0);
 }
 
+static void count_location(void *count, const struct location *location)
+{
+	(void)location;
+	++*(size_t *)count;
+}
+
+static void an_index_cannot_list_one_page_twice(void **state)
+{
+	AUTO(host) struct host *host = host_open("home", GIB);
+	AUTO(writer) struct writer *writer = test_writer(host, NULL);
+	const struct hash id = test_commit_files(writer, 2 * (size_t)INDEX_PAGE_ENTRIES, 16, 1);
+	AUTO(locator) struct locator *locator = NULL;
+	size_t count = 0;
+	struct error err;
+
+	(void)state;
+	assert_ok(locator_load(host->repo, &id, &locator, &err));
+	locator->indexes[0].pages[1].at = locator->indexes[0].pages[0].at;
+	assert_int_equal(index_visit(host->repo->objects, &locator->indexes[0], count_location,
+				     &count, &err),
+			 -EBADMSG);
+	assert_int_equal(count, INDEX_PAGE_ENTRIES);
+}
+
 static void a_hash_table_agrees_with_a_plain_array(void **state)
 {
 	RELEASE(hash_table) struct hash_table table = HASH_TABLE_OF(struct hash);
@@ -354,6 +378,7 @@ int main(void)
 		unit_test_in_dir(an_abandoned_writer_publishes_nothing),
 		unit_test_in_dir(content_of_a_lost_parent_is_not_referred_to),
 		unit_test_in_dir(a_long_history_keeps_few_layers_and_finds_everything),
+		unit_test_in_dir(an_index_cannot_list_one_page_twice),
 		cmocka_unit_test(a_hash_table_agrees_with_a_plain_array),
 		cmocka_unit_test(random_bytes_are_told_from_text),
 	};
