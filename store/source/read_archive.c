@@ -7,14 +7,30 @@ struct pass {
 	const struct source *source;
 	struct archive_reader *reader;
 	uint64_t bytes;
+	uint64_t entries;
+	bool has_root;
 };
 
 typedef int pass_fn(struct pass *pass, const struct source_entry *entry, struct error *err);
 
+/* A repeated entry takes time and spool as a new one does, so only the root is free, once. */
+static int count_entry(struct pass *pass, const struct source_entry *entry, struct error *err)
+{
+	const struct source_options *options = pass->source->options;
+
+	pass->entries += entry->path[0] || pass->has_root;
+	pass->has_root = pass->has_root || !entry->path[0];
+	TRY(source_check_entries(
+		pass->entries, options->max_entries ? options->max_entries : SOURCE_ENTRIES_DEFAULT,
+		entry->path[0] ? entry->path : ".", err));
+	return source_count_bytes(&pass->bytes, entry->size,
+				  options->max_bytes ? options->max_bytes : ARCHIVE_BYTES_DEFAULT,
+				  entry->path, err);
+}
+
 static int run_pass(const struct source *source, int fd, pass_fn *visit, bool zip_only,
 		    struct error *err)
 {
-	const uint64_t limit = source->options->max_bytes;
 	AUTO(archive_reader) struct archive_reader *reader = NULL;
 	const struct source_entry *entry = NULL;
 	int more = 0;
@@ -26,8 +42,7 @@ static int run_pass(const struct source *source, int fd, pass_fn *visit, bool zi
 	struct pass pass = { .source = source, .reader = reader };
 
 	while ((more = archive_reader_next(reader, &entry, err)) > 0) {
-		TRY(source_count_bytes(&pass.bytes, entry->size,
-				       limit ? limit : ARCHIVE_BYTES_DEFAULT, entry->path, err));
+		TRY(count_entry(&pass, entry, err));
 		if (visit)
 			TRY(visit(&pass, entry, err));
 	}

@@ -196,3 +196,14 @@ refused() {
 	carrel session create two --modules a.tar --symlinks contained --symlink-prefix /usr
 	diff <(dump "$(modules_id one)") <(dump "$(modules_id two)")
 }
+
+@test "repeated entries count towards the limit" {
+	mkdir d
+	tar cf a.tar --no-recursion . d d d
+	carrel snapshot create s a.tar --max-entries 3
+	run carrel snapshot create s a.tar --max-entries 2 --json
+	assert_error limit_exceeded "'d' is past the limit of 2 entries"
+	tar cf a.tar --no-recursion . . . .
+	run carrel snapshot create s a.tar --max-entries 2 --json
+	assert_error limit_exceeded
+}
