@@ -35,6 +35,7 @@ struct commit {
 	struct hash id;
 	bool mends; /* it has objects that the snapshot's present locator lacks */
 	bool exists;
+	bool final; /* as claim_snapshot takes it */
 };
 
 /* Passes a result on. */
@@ -185,8 +186,26 @@ static int announce(void *context, size_t number, struct error *err)
 	struct commit *commit = context;
 
 	if (number == 0)
-		return claim_snapshot(commit->writer->claim, &commit->id, !commit->mends, err);
+		return claim_snapshot(commit->writer->claim, &commit->id, commit->final, err);
 	return locator_exists(commit->writer->repo, &commit->id, &commit->exists, err);
+}
+
+/* ERROR_CORRUPT unless `locator` lists every new object: a repair leaves out what was lost. */
+static int check_listed(const struct writer *writer, struct locator *locator, struct error *err)
+{
+	RELEASE(prober) struct prober prober = { .locator = locator_share(locator) };
+
+	for (size_t i = 0; i < writer->own.count; i++) {
+		bool found = false;
+		const int result = prober_has(writer->repo->objects, &prober,
+					      hash_table_at(&writer->own, i), &found, err);
+
+		if (result < 0 && result != -ENOENT)
+			return result;
+		if (!found)
+			return error_set(err, ERROR_CORRUPT, "the snapshot has lost objects");
+	}
+	return 0;
 }
 
 /* Whether the store has a sound locator that gc will leave. The snapshot is pinned already. */
@@ -197,8 +216,11 @@ static int confirm(struct commit *commit, struct error *err)
 
 	TRY(gc_lock_await_verdict(repo, &commit->id, err));
 
-	const int result = locator_load(repo, &commit->id, &locator, err);
+	int result = locator_load(repo, &commit->id, &locator, err);
 
+	/* Without parents the writer has every object, and so can mend whatever is lacking. */
+	if (result == 0 && !commit->writer->parent_ids.count)
+		result = check_listed(commit->writer, locator, err);
 	commit->exists = result == 0;
 	commit->mends = result == -EBADMSG;
 	if (commit->mends)
@@ -220,9 +242,12 @@ static int publish(struct commit *commit, const struct buf *root, struct error *
 {
 	struct writer *writer = commit->writer;
 	AUTO(locator) struct locator *locator = locator_new(root->data, root->size);
+	const bool claimed = claim_is_asserted(writer->claim);
 
+	/* gc must go on sparing packs that may yet mend an earlier copy. */
+	commit->final = !commit->mends && (writer->parent_ids.count || !claimed);
 	/* Under a claim the last packs can travel beside these requests. */
-	if (claim_is_asserted(writer->claim))
+	if (claimed)
 		TRY(packer_flush(writer->packer, err));
 	TRY(parallel_for(commit->mends ? 1 : 2, 2, announce, commit, err));
 	crash_point("snapshot.pinned");

@@ -34,9 +34,9 @@ bool series_is_page_key(const char *key)
 	struct random_id session;
 	int length = 0;
 
-	return sscanf(key, SERIES_PREFIX "%32[0-9a-f]/%*[a-z]-%*[0-9]%n", session.text, &length) ==
-		       1 &&
-	       !key[length] && strlen(session.text) == sizeof(session.text) - 1;
+	if (sscanf(key, SERIES_PREFIX "%32[0-9a-f]/%*[a-z]-%*[0-9]%n", session.text, &length) != 1)
+		return false;
+	return !key[length] && strlen(session.text) == sizeof(session.text) - 1;
 }
 
 static uint64_t tail_start(const struct series *series)

@@ -6,11 +6,11 @@
 
 #include <string.h>
 
-#include "store/objects/snapshot.h"
+#include "store/objects/locator.h"
 #include "store/util/clock.h"
 #include "store/util/file.h"
 
-#define STAT_CACHE_VERSION 1
+#define STAT_CACHE_VERSION 2
 /* Some ten million files. */
 #define STAT_CACHE_BYTES_MAX GIB
 /*
@@ -22,6 +22,7 @@
 struct header {
 	uint64_t version;
 	struct hash snapshot;
+	struct hash locator; /* its checksum when the snapshot was known to hold every content */
 };
 
 struct identity {
@@ -32,22 +33,24 @@ struct identity {
 	struct timespec ctime; /* which no program can set back */
 };
 
-struct record {
+struct known_file {
 	struct identity identity;
 	struct content content;
 };
 
 struct stat_cache {
+	struct repo *repo;
 	char *dir;
 	char *path;
 	time_t settled_before;
-	struct buf stored; /* empty, or a whole file that was checked */
-	struct buf noted;  /* a header and records */
+	struct header last; /* with today's checksum; zeros if the store lacks the snapshot */
+	struct buf stored;  /* empty, or a whole file that was checked */
+	struct buf noted;   /* a header and records */
 };
 
 static size_t record_count(size_t size)
 {
-	return (size - sizeof(struct header)) / sizeof(struct record);
+	return (size - sizeof(struct header)) / sizeof(struct known_file);
 }
 
 static bool intact(const struct buf *file)
@@ -65,29 +68,48 @@ static bool intact(const struct buf *file)
 	       memcmp(hash.bytes, file->data + size, HASH_SIZE) == 0;
 }
 
+static int load_checksum(struct repo *repo, struct header *header, struct error *err)
+{
+	AUTO(locator) struct locator *locator = NULL;
+
+	TRY(locator_load(repo, &header->snapshot, &locator, err));
+	header->locator = locator->checksum;
+	return 0;
+}
+
+/* A repair leaves what was lost out of the locator, so after any change the files are read. */
+static int check_stored(struct stat_cache *cache, struct error *err)
+{
+	struct header stored;
+
+	memcpy(&stored, cache->stored.data, sizeof(stored));
+
+	struct header present = stored;
+	const int result = load_checksum(cache->repo, &present, err);
+
+	if (result == 0)
+		cache->last = present;
+	if (result < 0 || !hash_equal(&present.locator, &stored.locator))
+		buf_release(&cache->stored);
+	return result == -ENOENT || result == -EBADMSG ? 0 : result;
+}
+
 int stat_cache_load(struct repo *repo, const char *dir, struct stat_cache **out, struct error *err)
 {
 	AUTO(stat_cache) struct stat_cache *cache = xcalloc(1, sizeof(*cache));
 	const struct hash key = hash_of(dir, strlen(dir));
 	const struct header header = { .version = STAT_CACHE_VERSION };
 
+	cache->repo = repo;
 	cache->dir = xasprintf("%s/stat-cache", repo->state_dir);
 	cache->path = xasprintf("%s/%s", cache->dir, hash_hex(&key).text);
 	cache->settled_before = clock_now().tv_sec - SETTLED_SECONDS + 1;
 	buf_add(&cache->noted, &header, sizeof(header));
 	if (file_read(AT_FDCWD, cache->path, STAT_CACHE_BYTES_MAX, &cache->stored, err) < 0 ||
-	    !intact(&cache->stored)) {
+	    !intact(&cache->stored))
 		buf_release(&cache->stored);
-	} else {
-		AUTO(snapshot)
-		struct snapshot *last = snapshot_open(repo, stat_cache_snapshot(cache));
-		const int result = snapshot_check(last, err);
-
-		if (result == -ENOENT)
-			buf_release(&cache->stored);
-		else
-			TRY(result);
-	}
+	else
+		TRY(check_stored(cache, err));
 	*out = TAKE(cache);
 	return 0;
 }
@@ -105,9 +127,7 @@ void stat_cache_free(struct stat_cache *cache)
 
 const struct hash *stat_cache_snapshot(const struct stat_cache *cache)
 {
-	const struct header *header = (const void *)cache->stored.data;
-
-	return header ? &header->snapshot : NULL;
+	return cache->last.version ? &cache->last.snapshot : NULL;
 }
 
 static struct identity identify(const struct stat *st)
@@ -127,9 +147,9 @@ bool stat_cache_find(const struct stat_cache *cache, const struct stat *st, stru
 		return false;
 
 	const struct identity key = identify(st);
-	const struct record *record = bsearch(&key, cache->stored.data + sizeof(struct header),
-					      record_count(cache->stored.size - HASH_SIZE),
-					      sizeof(*record), compare_identities);
+	const struct known_file *record = bsearch(&key, cache->stored.data + sizeof(struct header),
+						  record_count(cache->stored.size - HASH_SIZE),
+						  sizeof(*record), compare_identities);
 
 	if (record)
 		*out = record->content;
@@ -138,7 +158,7 @@ bool stat_cache_find(const struct stat_cache *cache, const struct stat *st, stru
 
 void stat_cache_note(struct stat_cache *cache, const struct stat *st, const struct content *content)
 {
-	const struct record record = { identify(st), *content };
+	const struct known_file record = { identify(st), *content };
 
 	if (cache && st->st_ctim.tv_sec < cache->settled_before &&
 	    st->st_mtim.tv_sec < cache->settled_before)
@@ -148,10 +168,13 @@ void stat_cache_note(struct stat_cache *cache, const struct stat *st, const stru
 int stat_cache_save(struct stat_cache *cache, const struct hash *snapshot, struct error *err)
 {
 	struct buf *file = &cache->noted;
+	struct header header = { STAT_CACHE_VERSION, *snapshot, cache->last.locator };
 
-	memcpy(file->data + offsetof(struct header, snapshot), snapshot, sizeof(*snapshot));
-	qsort(file->data + sizeof(struct header), record_count(file->size), sizeof(struct record),
-	      compare_identities);
+	if (!hash_equal(snapshot, &cache->last.snapshot))
+		TRY(load_checksum(cache->repo, &header, err));
+	memcpy(file->data, &header, sizeof(header));
+	qsort(file->data + sizeof(struct header), record_count(file->size),
+	      sizeof(struct known_file), compare_identities);
 
 	const struct hash hash = hash_of(file->data, file->size);
 

@@ -9,7 +9,7 @@
 
 struct stat_cache;
 
-/* Forgets everything if the store no longer has the snapshot that holds the contents. */
+/* Forgets the files if the snapshot that holds their contents is gone, damaged or relocated. */
 int stat_cache_load(struct repo *repo, const char *dir, struct stat_cache **out, struct error *err);
 void stat_cache_free(struct stat_cache *cache);
 DEFINE_AUTO(stat_cache, stat_cache_free)

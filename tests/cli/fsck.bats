@@ -101,3 +101,35 @@ setup() {
 	carrel snapshot create sdk src
 	assert_readable sdk
 }
+
+@test "a new session from the same source restores what its twin has lost" {
+	mkdir project
+	make_marked_file project/file LOST-MARK
+	carrel session create first --modules project
+	spoil LOST-MARK "$CARREL_STORE"
+	fresh_home
+	run carrel fsck --repair --json
+	assert_error corrupt
+	carrel session create second --modules project
+	fresh_home
+	carrel fsck
+}
+
+@test "a draft is read again once its last snapshot is damaged or has lost a file" {
+	mkdir draft
+	make_marked_file draft/file LOST-MARK
+	# Only a file that has rested this long is passed over as unchanged.
+	sleep 3.1
+	carrel session create demo --draft "notes=$PWD/draft"
+	spoil LOST-MARK "$CARREL_STORE"
+	carrel cache clear
+	run carrel fsck --repair --json
+	assert_error corrupt
+	id=$(jq -r '.problems[0].id' <<<"$output")
+	carrel turn begin demo
+	carrel turn end demo
+	carrel fsck
+	truncate -s -1 "$CARREL_STORE/locators/$id"
+	carrel turn begin demo
+	carrel fsck
+}
