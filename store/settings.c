@@ -1,7 +1,6 @@
 #include "store/settings.h"
 
 #include <ctype.h>
-#include <pwd.h>
 #include <string.h>
 
 #include "store/util/clock.h"
@@ -10,7 +9,6 @@
 
 /* Room for thousands of profiles. */
 #define SETTINGS_FILE_MAX ((size_t)(4 * MIB))
-#define PASSWD_ENTRY_MAX 16384
 
 enum setting_kind {
 	SETTING_PATH,
@@ -62,19 +60,6 @@ static const char *variable(const char *name)
 	return value && *value ? value : NULL;
 }
 
-/* NULL for a user without one, as in a container that runs under an arbitrary id. */
-static char *user_home(void)
-{
-	char room[PASSWD_ENTRY_MAX];
-	struct passwd entry;
-	struct passwd *found = NULL;
-
-	if (variable("HOME"))
-		return xstrdup(variable("HOME"));
-	getpwuid_r(geteuid(), &entry, room, sizeof(room), &found);
-	return found ? xstrdup(found->pw_dir) : NULL;
-}
-
 /* `tail` under an XDG base directory, whose specification says to pass over a relative value. */
 static char *xdg_path(const char *name, const char *fallback, const char *tail)
 {
@@ -84,7 +69,7 @@ static char *xdg_path(const char *name, const char *fallback, const char *tail)
 
 	if (base && *base == '/')
 		path = xasprintf("%s/%s", base, tail);
-	else if ((home = user_home()))
+	else if ((home = path_user_home()))
 		path = xasprintf("%s/%s/%s", home, fallback, tail);
 	return path ? path_absolute(path) : NULL;
 }
@@ -97,7 +82,7 @@ static bool is_mistyped_s3(const char *text)
 
 char *settings_location(const char *text, const char *base)
 {
-	AUTO_FREE char *home = path_is_within(text, "~") ? user_home() : NULL;
+	AUTO_FREE char *home = path_is_within(text, "~") ? path_user_home() : NULL;
 	AUTO_FREE char *joined = NULL;
 
 	if (strstr(text, "://") || is_mistyped_s3(text))

@@ -7,7 +7,6 @@
  */
 #include "store/backend/directory.h"
 
-#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -28,13 +27,12 @@
 
 static int sync_parent(int at, const char *path)
 {
-	AUTO_FREE char *copy = xstrdup(path);
-	AUTO_CLOSE int fd = openat(at, dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_FREE char *parent = path_parent(path);
+	const int result = dir_sync(at, parent);
 
-	/* A parent that is gone was emptied by a later delete. */
-	if (fd < 0)
-		return errno == ENOENT ? 0 : -errno;
-	return fsync(fd) < 0 && errno != EINVAL ? -errno : 0;
+	/* A parent that is gone was emptied by a later delete. Some filesystems sync no directory.
+	 */
+	return result == -ENOENT || result == -EINVAL ? 0 : result;
 }
 
 int directory_make(int at, const char *path, mode_t mode)
@@ -207,8 +205,7 @@ static int rename_to_new_key(const struct staged *staged)
 static int staged_rename(const struct staged *staged, const struct backend_put *put,
 			 struct error *err)
 {
-	AUTO_FREE char *copy = xstrdup(staged->key);
-	const char *parent = dirname(copy);
+	AUTO_FREE char *parent = path_parent(staged->key);
 	int result = 0;
 
 	for (int tries = 0; tries < RACE_TRIES; tries++) {

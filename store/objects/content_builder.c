@@ -53,7 +53,7 @@ static int store_chunk(struct content_builder *builder, const char *data, size_t
 {
 	struct chunk_change chunk = { .index = (builder->size - 1) / CHUNK_SIZE };
 
-	if (data[0] == 0 && memcmp(data, data + 1, size - 1) == 0)
+	if (bytes_are_zero(data, size))
 		return 0;
 	TRY(writer_add(builder->writer, OBJECT_CHUNK, data, size, &chunk.hash, err));
 	*ARRAY_PUSH(builder->chunks, builder->chunk_count) = chunk;

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "store/objects/parallel.h"
 #include "store/objects/snapshot.h"
 #include "store/util/clock.h"
-#include "store/util/pool.h"
 #include "store/util/text.h"
 #include "store/version.h"
 
@@ -12,7 +12,6 @@
 #define NAME_FORMAT "carrel-name"
 /* Room for SKILLS_MAX skills with long paths. */
 #define NAME_RECORD_MAX (16 * MIB)
-#define LOAD_THREADS 16
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 void snapshot_summary_release(struct snapshot_summary *summary)
@@ -198,35 +197,15 @@ struct batch {
 	struct repo *repo;
 	const struct strvec *names;
 	struct name_record *records; /* one for each name */
-	pthread_mutex_t lock;	     /* for what follows */
-	size_t next;
-	int result;
-	struct error *err;
 };
 
-static bool batch_take(struct batch *batch, size_t *index)
+static int load_numbered(void *context, size_t number, struct error *err)
 {
-	LOCK_SCOPE(&batch->lock);
+	const struct batch *batch = context;
+	const int result = fetch_record(batch->repo, batch->names->items[number],
+					&batch->records[number], err);
 
-	*index = batch->next++;
-	return batch->result == 0 && *index < batch->names->count;
-}
-
-static void batch_run(void *argument)
-{
-	struct batch *batch = argument;
-	struct error err;
-
-	for (size_t i; batch_take(batch, &i);) {
-		const int result =
-			fetch_record(batch->repo, batch->names->items[i], &batch->records[i], &err);
-		LOCK_SCOPE(&batch->lock);
-
-		if (result < 0 && result != -ENOENT && batch->result == 0) {
-			batch->result = result;
-			*batch->err = err;
-		}
-	}
+	return result == -ENOENT ? 0 : result;
 }
 
 int name_load_many(struct repo *repo, const struct strvec *names, struct name_record **records,
@@ -236,17 +215,13 @@ int name_load_many(struct repo *repo, const struct strvec *names, struct name_re
 		.repo = repo,
 		.names = names,
 		.records = xcalloc(names->count + 1, sizeof(*batch.records)),
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.err = err,
 	};
-	struct pool *pool = pool_new(LOAD_THREADS);
+	const int result =
+		parallel_for(names->count, PARALLEL_REQUESTS, load_numbered, &batch, err);
 
-	for (size_t i = 0; i < MIN(names->count, LOAD_THREADS); i++)
-		pool_submit(pool, batch_run, &batch);
-	pool_free(pool);
-	if (batch.result < 0) {
+	if (result < 0) {
 		name_records_free(batch.records, names->count);
-		return batch.result;
+		return result;
 	}
 	for (size_t i = 0; i < names->count; i++)
 		if (batch.records[i].name)

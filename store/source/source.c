@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "store/objects/id_list.h"
 #include "store/source/readers.h"
 #include "store/source/spool.h"
 #include "store/util/text.h"
@@ -13,21 +14,21 @@
 /* Options with more parents than the caller gave. */
 struct widened {
 	struct source_options options;
-	struct hash *parents;
+	struct id_list parents;
 };
 
 static void widened_release(struct widened *widened)
 {
-	free(widened->parents);
+	id_list_release(&widened->parents);
 }
 
 static bool add_parent(struct widened *widened, const struct hash *id)
 {
-	for (size_t i = 0; i < widened->options.parent_count; i++)
-		if (hash_equal(&widened->parents[i], id))
-			return false;
-	*ARRAY_PUSH(widened->parents, widened->options.parent_count) = *id;
-	widened->options.parents = widened->parents;
+	if (id_list_contains(&widened->parents, id))
+		return false;
+	id_list_add(&widened->parents, id, 1);
+	widened->options.parents = widened->parents.items;
+	widened->options.parent_count = widened->parents.count;
 	return true;
 }
 
@@ -35,7 +36,6 @@ static struct widened widen(const struct source_options *options)
 {
 	struct widened widened = { .options = *options };
 
-	widened.options.parent_count = 0;
 	for (size_t i = 0; i < options->parent_count; i++)
 		add_parent(&widened, &options->parents[i]);
 	return widened;

@@ -46,7 +46,7 @@ static int flush(struct spool *spool, struct error *err)
 
 	if (spool->fd < 0)
 		TRY(file_open_unnamed(spool->dir, &spool->fd, err));
-	if (size == 0 || (data[0] == 0 && memcmp(data, data + 1, size - 1) == 0))
+	if (bytes_are_zero(data, size))
 		result = ftruncate(spool->fd, (off_t)spool_size(spool)) < 0 ? -errno : 0;
 	else
 		result = fd_write_at(spool->fd, data, size, spool->flushed);

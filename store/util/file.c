@@ -102,14 +102,7 @@ int file_read(int dir, const char *path, size_t limit, struct buf *out, struct e
 	return result < 0 ? error_errno(err, result, "cannot read %s", path) : 0;
 }
 
-char *path_parent(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? xstrndup(path, slash == path ? 1 : (size_t)(slash - path)) : xstrdup(".");
-}
-
-static int sync_directory(int dir, const char *path)
+int dir_sync(int dir, const char *path)
 {
 	AUTO_CLOSE int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -141,7 +134,7 @@ int file_replace(int dir, const char *path, const void *data, size_t size,
 	if (result < 0)
 		unlinkat(dir, temporary, 0);
 	else if (durability == FILE_DURABLE)
-		result = sync_directory(dir, parent);
+		result = dir_sync(dir, parent);
 	return result < 0 ? error_errno(err, result, "cannot write %s", path) : 0;
 }
 
@@ -302,42 +295,4 @@ int file_lock(int dir, const char *path, int operation, int *out_fd, struct erro
 			return 0;
 		}
 	}
-}
-
-static void add_components(struct buf *out, const char *path)
-{
-	while (*path) {
-		const size_t length = strcspn(path, "/");
-
-		if (length > 1 || (length == 1 && *path != '.')) {
-			buf_add_char(out, '/');
-			buf_add(out, path, length);
-		}
-		path += length + (path[length] == '/');
-	}
-}
-
-char *path_absolute(const char *path)
-{
-	struct buf out = { 0 };
-
-	if (*path != '/') {
-		AUTO_FREE char *cwd = getcwd(NULL, 0);
-
-		/* A deleted directory has no name but this one, under which nothing is found. */
-		add_components(&out, cwd ? cwd : "/proc/self/cwd");
-	}
-	add_components(&out, path);
-	if (out.size == 0)
-		buf_add_char(&out, '/');
-	return buf_take(&out);
-}
-
-bool path_is_within(const char *path, const char *prefix)
-{
-	const size_t length = strlen(prefix);
-
-	if (strncmp(path, prefix, length) != 0)
-		return false;
-	return length == 0 || prefix[length - 1] == '/' || path[length] == '/' || !path[length];
 }

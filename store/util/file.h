@@ -33,6 +33,8 @@ int file_replace(int dir, const char *path, const void *data, size_t size,
 
 /* Creates `path` and its missing parents. */
 int dir_make(int dir, const char *path, mode_t mode, struct error *err);
+/* Makes the names in a directory durable. 0 or a negative errno. */
+int dir_sync(int dir, const char *path);
 /* Appends the names in a directory, sorted. */
 int dir_list(int dir, const char *path, struct strvec *out, struct error *err);
 /* Removes a file or tree without following a link or entering a mount. A missing one is fine. */
@@ -50,3 +52,5 @@ char *path_absolute(const char *path);
 char *path_parent(const char *path);
 /* Whether `path` is `prefix` or lies under it, by whole components. */
 bool path_is_within(const char *path, const char *prefix);
+/* NULL for a user without one, as under an arbitrary id in a container. The caller frees it. */
+char *path_user_home(void);

@@ -70,3 +70,10 @@ void *array_grow(void *items, size_t count, size_t size)
 	memset((char *)items + count * size, 0, size);
 	return items;
 }
+
+bool bytes_are_zero(const void *data, size_t size)
+{
+	const char *bytes = data;
+
+	return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
+}

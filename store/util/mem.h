@@ -37,6 +37,9 @@ PRINTF_LIKE(1, 0) char *xvasprintf(const char *format, va_list arguments);
 /* NULL for NULL. */
 char *xstrdup(const char *text);
 
+/* Whether every one of the bytes is 0; true for none. */
+bool bytes_are_zero(const void *data, size_t size);
+
 /* Returns `items` with room for element `count`, which is zeroed. Capacity doubles unseen. */
 __attribute__((returns_nonnull)) void *array_grow(void *items, size_t count, size_t size);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "store/backend/s3/call.h"
+#include "store/objects/parallel.h"
 #include "store/util/file.h"
-#include "store/util/pool.h"
 #include "store/util/text.h"
 
 /* S3 takes at most 10,000 parts of at least 5 MiB, and objects of up to 5 TiB. */
@@ -24,8 +24,6 @@ struct upload {
 	char *id;
 	struct backend_tag *etags;
 	atomic_size_t next_part;
-	atomic_int result; /* whoever first sets it also sets `error` */
-	struct error error;
 };
 
 static void upload_release(struct upload *upload)
@@ -85,22 +83,22 @@ static int send_part(struct upload *upload, size_t index, const struct buf *data
 	return 0;
 }
 
-static void send_parts(void *argument)
+/* One of the senders, each of which reads its parts into one buffer. A failure stops them all. */
+static int send_parts(void *context, size_t sender, struct error *err)
 {
 	RELEASE(buf) struct buf data = { 0 };
-	struct upload *upload = argument;
-	struct error error;
+	struct upload *upload = context;
+	int result = 0;
 
-	for (size_t i = upload->next_part++; i < upload->part_count && !upload->result;
-	     i = upload->next_part++) {
-		int result = read_part(upload, i, &data, &error);
-		int none = 0;
-
+	(void)sender;
+	for (size_t i; result == 0 && (i = upload->next_part++) < upload->part_count;) {
+		result = read_part(upload, i, &data, err);
 		if (result == 0)
-			result = send_part(upload, i, &data, &error);
-		if (result < 0 && atomic_compare_exchange_strong(&upload->result, &none, result))
-			upload->error = error;
+			result = send_part(upload, i, &data, err);
 	}
+	if (result < 0)
+		upload->next_part = upload->part_count;
+	return result;
 }
 
 static const char *check_begun(const struct s3_call *call)
@@ -156,18 +154,12 @@ static void abandon(const struct upload *upload)
 static int send_in_parts(struct upload *upload, struct error *err)
 {
 	const unsigned threads = (unsigned)MAX(1, BYTES_IN_FLIGHT / upload->part_size);
-	AUTO(pool) struct pool *pool = pool_new(threads);
 	int result;
 
 	TRY(begin(upload, err));
 	upload->etags = xcalloc(upload->part_count, sizeof(*upload->etags));
-	for (unsigned i = 0; i < threads; i++)
-		pool_submit(pool, send_parts, upload);
-	pool_drain(pool);
-	result = upload->result;
-	if (result < 0)
-		*err = upload->error;
-	else
+	result = parallel_for(threads, threads, send_parts, upload, err);
+	if (result == 0)
 		result = complete(upload, err);
 	/* A store that is away would only make the caller wait out a second time-out. */
 	if (result < 0 && err->code != ERROR_STORE_AWAY)

@@ -1,7 +1,6 @@
 #include "store/backend/s3/profile.h"
 
 #include <ctype.h>
-#include <pwd.h>
 #include <string.h>
 
 #include "store/util/file.h"
@@ -39,18 +38,12 @@ char *profile_variable(const char *name)
 
 char *profile_expand_path(const char *path)
 {
-	const char *home = getenv("HOME");
-	struct passwd entry;
-	struct passwd *user = NULL;
-	char room[4096];
-
 	if (!text_starts_with(path, "~/"))
 		return path_absolute(path);
-	if (!home || !*home) {
-		getpwuid_r(getuid(), &entry, room, sizeof(room), &user);
-		home = user ? user->pw_dir : "";
-	}
-	return xasprintf("%s%s", home, path + 1);
+
+	AUTO_FREE char *home = path_user_home();
+
+	return xasprintf("%s%s", home ? home : "", path + 1);
 }
 
 static char *path_from(const char *variable, const char *fallback)
