@@ -234,19 +234,3 @@ int snapshot_check(struct snapshot *snapshot, struct error *err)
 	object_put(keep_root(snapshot, locator));
 	return 0;
 }
-
-static void prefetch_trees(struct snapshot *snapshot, void *unused)
-{
-	AUTO(locator) struct locator *locator = NULL;
-	struct error ignored;
-
-	(void)unused;
-	if (snapshot_locator(snapshot, NULL, &locator, &ignored) == 0)
-		object_put(keep_root(snapshot, locator));
-}
-
-void snapshot_prefetch_trees(struct snapshot *snapshot)
-{
-	if (!snapshot->built_in)
-		snapshot_defer(snapshot, prefetch_trees, NULL);
-}

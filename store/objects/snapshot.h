@@ -46,8 +46,6 @@ int snapshot_root(struct reading *reading, struct meta *out, struct error *err);
  * before this call succeeds is safe from gc.
  */
 int snapshot_check(struct snapshot *snapshot, struct error *err);
-/* Starts to fetch, in the background, the locator and the trees that are not cached. */
-void snapshot_prefetch_trees(struct snapshot *snapshot);
 
 typedef void progress_fn(void *context, uint64_t files, uint64_t bytes);
 

@@ -75,13 +75,3 @@ bool strvec_contains(const struct strvec *list, const char *text)
 			return true;
 	return false;
 }
-
-bool strvec_equal(const struct strvec *a, const struct strvec *b)
-{
-	if (a->count != b->count)
-		return false;
-	for (size_t i = 0; i < a->count; i++)
-		if (strcmp(a->items[i], b->items[i]) != 0)
-			return false;
-	return true;
-}

@@ -17,4 +17,3 @@ void strvec_extend(struct strvec *list, const struct strvec *more);
 void strvec_remove(struct strvec *list, size_t index);
 void strvec_sort(struct strvec *list);
 bool strvec_contains(const struct strvec *list, const char *text);
-bool strvec_equal(const struct strvec *a, const struct strvec *b);

@@ -10,6 +10,7 @@
 #include "store/util/clock.h"
 #include "store/util/file.h"
 #include "tests/unit/support/aws.h"
+#include "tests/unit/support/unit.h"
 
 #define KEYS(id) "aws_access_key_id=" id "\naws_secret_access_key=secret\n"
 
@@ -182,7 +183,7 @@ static void splits_a_command_without_a_shell(void **state)
 	(void)state;
 	assert_true(credentials_split_command("\"/a b/c\"  --x='\\ \"' \"\" $HOME;\\'", &words));
 	strvec_add_all(&expected, "/a b/c", "--x=\\ \"", "", "$HOME;'", NULL);
-	assert_true(strvec_equal(&words, &expected));
+	unit_assert_same_strings(&words, &expected);
 	assert_false(credentials_split_command("a 'b", &words));
 }
 

@@ -368,7 +368,7 @@ static void sessions_are_visited_in_order_across_batches(void **state)
 		create(f, expected.items[expected.count - 1]);
 	}
 	assert_int_equal(session_each(f->repo, note_name, &visited, &f->err), 0);
-	assert_true(strvec_equal(&visited, &expected));
+	unit_assert_same_strings(&visited, &expected);
 }
 
 #define store_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

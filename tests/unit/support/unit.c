@@ -36,3 +36,10 @@ void unit_assert_contains(const char *text, const char *part)
 	if (!strstr(text, part))
 		assert_string_equal(text, part);
 }
+
+void unit_assert_same_strings(const struct strvec *actual, const struct strvec *expected)
+{
+	assert_int_equal(actual->count, expected->count);
+	for (size_t i = 0; i < actual->count; i++)
+		assert_string_equal(actual->items[i], expected->items[i]);
+}

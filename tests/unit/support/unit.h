@@ -8,6 +8,8 @@
 
 #include <cmocka.h>
 
+#include "store/util/strvec.h"
+
 /* The test runs in a new, empty working directory, whose path is its state. */
 #define unit_test_in_dir(test) cmocka_unit_test_setup_teardown(test, unit_dir_enter, unit_dir_leave)
 int unit_dir_enter(void **state);
@@ -16,3 +18,4 @@ int unit_dir_leave(void **state);
 void unit_write_file(const char *path, const char *text);
 /* Fails the test, showing both, unless `text` holds `part`. */
 void unit_assert_contains(const char *text, const char *part);
+void unit_assert_same_strings(const struct strvec *actual, const struct strvec *expected);
