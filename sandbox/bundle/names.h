@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "store/source/key_map.h"
+#include "store/util/key_map.h"
 
 /* A zeroed struct is empty. */
 struct bundle_names {

@@ -1,9 +1,9 @@
 /* The files of a bundle's zip, unpacked into a spool and found by their hashes. */
 #pragma once
 
-#include "store/source/key_map.h"
 #include "store/source/spool.h"
 #include "store/util/hash.h"
+#include "store/util/key_map.h"
 
 struct pooled_file {
 	uint64_t offset;

@@ -7,7 +7,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-#include "store/backend/probe.h"
+#include "store/probe.h"
 #include "store/util/clock.h"
 #include "store/util/file.h"
 #include "store/util/process.h"

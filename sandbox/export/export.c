@@ -6,7 +6,7 @@
 #include "sandbox/export/walk.h"
 #include "store/objects/content.h"
 #include "store/source/archive_writer.h"
-#include "store/source/key_map.h"
+#include "store/util/key_map.h"
 
 struct export
 {

@@ -4,8 +4,8 @@
 
 #include "fs/client/work.h"
 #include "sandbox/attachment/media_type.h"
-#include "store/objects/parallel.h"
 #include "store/util/file.h"
+#include "store/util/parallel.h"
 #include "store/util/text.h"
 
 void session_edit_release(struct session_edit *edit)

@@ -6,7 +6,7 @@
 #include "sandbox/skill/links.h"
 #include "store/objects/content.h"
 #include "store/objects/tree.h"
-#include "store/source/key_map.h"
+#include "store/util/key_map.h"
 #include "store/util/text.h"
 
 /* More would only bury the first ones. */

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#include "store/objects/hash_table.h"
 #include "store/util/clock.h"
+#include "store/util/hash_table.h"
 #include "store/util/pool.h"
 
 /* Bytes that wait for the database, and so how far fetches may run ahead of it. */

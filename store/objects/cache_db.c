@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "store/objects/cache_schema.h"
-#include "store/objects/hash_table.h"
 #include "store/util/clock.h"
 #include "store/util/file.h"
+#include "store/util/hash_table.h"
 
 /* The unit of eviction. */
 #define BATCH_SIZE MIB

@@ -11,8 +11,8 @@
 
 #include <stdatomic.h>
 
-#include "store/objects/hash_table.h"
 #include "store/objects/pack.h"
+#include "store/util/hash_table.h"
 
 /* What the connections of one process have in common. */
 struct cache_file {

@@ -4,8 +4,8 @@
 
 #include "store/objects/pin_record.h"
 #include "store/objects/presence.h"
-#include "store/objects/ticker.h"
 #include "store/util/text.h"
+#include "store/util/ticker.h"
 
 /* A pin is rewritten at each commit, so a full one is left as it is and another is begun. */
 #define KEPT_MAX 64

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "store/objects/presence.h"
-#include "store/objects/ticker.h"
 #include "store/util/clock.h"
 #include "store/util/text.h"
+#include "store/util/ticker.h"
 
 #define LOCK_KEY "gc/lock"
 #define LOCK_FORMAT "carrel-gc-lock"

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "store/objects/fetch.h"
-#include "store/objects/hash_table.h"
 #include "store/objects/packer.h"
+#include "store/util/hash_table.h"
 
 /* The whole index of a tree of 140,000 files. */
 #define PREFETCH_PACKS 6

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "store/objects/parallel.h"
+#include "store/util/parallel.h"
 
 #define LOCATOR_MAGIC "CRLLOCA"
 #define LOCATOR_VERSION 1

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "store/objects/hash_table.h"
-#include "store/objects/id_list.h"
 #include "store/objects/index.h"
+#include "store/util/hash_table.h"
+#include "store/util/id_list.h"
 
 #define LOCATOR_INDEXES_MAX 16
 #define LOCATOR_TREE_PACKS_MAX 32

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "store/objects/hash_table.h"
+#include "store/util/hash_table.h"
 
 /* Sixteen chunks, each of which the kernel asks for in several reads. */
 #define DATA_BUDGET (4 * MIB)

@@ -5,9 +5,9 @@
 #include "store/objects/claim.h"
 #include "store/objects/fetch.h"
 #include "store/objects/shared.h"
-#include "store/objects/ticker.h"
 #include "store/util/clock.h"
 #include "store/util/pool.h"
+#include "store/util/ticker.h"
 
 /* Memory goes back to the system between one and two such spells after the last use. */
 #define IDLE_MS (2 * SECOND_MS)

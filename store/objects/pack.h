@@ -10,6 +10,8 @@
 /* Readers hold a whole pack in memory. Writers aim at 4 MiB, and stay below 13. */
 #define PACK_SIZE_MAX (32 * MIB)
 
+/* Threads of a loop whose rounds each hold one. */
+#define PARALLEL_PACKS 4
 /* Bytes can be damaged on the way, so only a repeated mismatch is the store's. */
 #define PACK_READ_ATTEMPTS 2
 

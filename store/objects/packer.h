@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "store/objects/hash_table.h"
 #include "store/objects/shared.h"
+#include "store/util/hash_table.h"
 
 struct packer;
 

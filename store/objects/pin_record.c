@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "store/objects/locator.h"
-#include "store/objects/parallel.h"
 #include "store/objects/presence.h"
+#include "store/util/parallel.h"
 #include "store/util/text.h"
 
 #define PIN_FORMAT "carrel-pin"

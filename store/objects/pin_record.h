@@ -1,9 +1,9 @@
 /* A pin as the store holds it: snapshots to keep, perhaps a writer at work, and an expiry. */
 #pragma once
 
-#include "store/objects/id_list.h"
 #include "store/objects/pack.h"
 #include "store/repo.h"
+#include "store/util/id_list.h"
 
 struct pin_record {
 	struct random_id name;

@@ -1,8 +1,8 @@
 /* Visiting every object that an entry refers to, with all that lies beneath it. */
 #pragma once
 
-#include "store/objects/hash_table.h"
 #include "store/objects/tree.h"
+#include "store/util/hash_table.h"
 
 /* The same bytes can serve as more than one of these. */
 enum reach_role {

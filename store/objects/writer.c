@@ -3,10 +3,10 @@
 #include "store/objects/claim.h"
 #include "store/objects/gc_lock.h"
 #include "store/objects/packer.h"
-#include "store/objects/parallel.h"
 #include "store/objects/prober.h"
 #include "store/objects/root.h"
 #include "store/util/crash.h"
+#include "store/util/parallel.h"
 
 /* The snapshot is pinned, so only a gc that had condemned it before can spoil a try. */
 #define PUBLISH_TRIES 4

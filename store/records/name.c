@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "store/objects/parallel.h"
 #include "store/objects/snapshot.h"
 #include "store/util/clock.h"
+#include "store/util/parallel.h"
 #include "store/util/text.h"
 #include "store/version.h"
 

@@ -2,10 +2,10 @@
 #include <string.h>
 #include <sys/file.h>
 
-#include "store/objects/parallel.h"
 #include "store/records/session_parts.h"
 #include "store/util/clock.h"
 #include "store/util/file.h"
+#include "store/util/parallel.h"
 #include "store/util/text.h"
 #include "store/version.h"
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "store/objects/content_builder.h"
-#include "store/source/key_map.h"
 #include "store/source/link_set.h"
 #include "store/source/outline.h"
 #include "store/util/glob.h"
+#include "store/util/key_map.h"
 
 struct importer {
 	const struct source_options *options;

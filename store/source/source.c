@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "store/objects/id_list.h"
 #include "store/source/readers.h"
 #include "store/source/spool.h"
+#include "store/util/id_list.h"
 #include "store/util/text.h"
 
 /* Other names to deduplicate against. Each costs two requests, and its locator takes memory. */

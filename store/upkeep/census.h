@@ -1,8 +1,8 @@
 /* What gc knows of a store: which objects are live, and where the kept locators say they are. */
 #pragma once
 
-#include "store/objects/id_list.h"
 #include "store/objects/locator.h"
+#include "store/util/id_list.h"
 
 struct census_pack {
 	struct hash key; /* pack_id_widen */

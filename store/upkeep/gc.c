@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "store/objects/fetch.h"
-#include "store/objects/parallel.h"
 #include "store/objects/pin_record.h"
 #include "store/objects/presence.h"
 #include "store/records/history.h"
@@ -11,6 +10,7 @@
 #include "store/upkeep/repack.h"
 #include "store/upkeep/roots.h"
 #include "store/util/crash.h"
+#include "store/util/parallel.h"
 
 #define WRITER_POLL_MS 200
 

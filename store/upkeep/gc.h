@@ -12,8 +12,8 @@
  */
 #pragma once
 
-#include "store/objects/id_list.h"
 #include "store/repo.h"
+#include "store/util/id_list.h"
 
 struct gc_options {
 	bool dry_run;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "store/objects/packer.h"
-#include "store/objects/parallel.h"
 #include "store/util/crash.h"
+#include "store/util/parallel.h"
 
 /* One pack to copy. */
 struct move {

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "store/objects/id_list.h"
-#include "store/objects/parallel.h"
 #include "store/objects/root.h"
 #include "store/records/session.h"
+#include "store/util/id_list.h"
+#include "store/util/parallel.h"
 
 /* One kind of record. */
 struct scan {

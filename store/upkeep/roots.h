@@ -1,8 +1,8 @@
 /* The snapshots that the store's records keep alive, and who keeps each. */
 #pragma once
 
-#include "store/objects/hash_table.h"
 #include "store/repo.h"
+#include "store/util/hash_table.h"
 
 struct root {
 	struct hash id;

@@ -1,6 +1,6 @@
 #include "store/upkeep/stock.h"
 
-#include "store/objects/parallel.h"
+#include "store/util/parallel.h"
 
 struct stocktaking {
 	struct stock *stock;

@@ -6,13 +6,13 @@
 
 #include "store/objects/gc_lock.h"
 #include "store/objects/locator.h"
-#include "store/objects/parallel.h"
 #include "store/objects/pin.h"
 #include "store/objects/pin_record.h"
 #include "store/records/name.h"
 #include "store/upkeep/fsck.h"
 #include "store/util/clock.h"
 #include "store/util/file.h"
+#include "store/util/parallel.h"
 #include "tests/unit/support/test_store.h"
 
 #define FILE_SIZE 3000

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "store/objects/locator.h"
-#include "store/objects/parallel.h"
 #include "store/objects/root.h"
 #include "store/objects/tree.h"
 #include "store/util/file.h"
+#include "store/util/parallel.h"
 #include "tests/unit/support/test_store.h"
 
 #define FILES 1500

@@ -4,7 +4,7 @@
 #include "fs/client/mount.h"
 #include "fs/client/work.h"
 #include "sandbox/session/life.h"
-#include "store/backend/probe.h"
+#include "store/probe.h"
 #include "tools/commands/session_options.h"
 #include "tools/commands/session_output.h"
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "store/backend/s3/call.h"
-#include "store/objects/parallel.h"
 #include "store/util/file.h"
+#include "store/util/parallel.h"
 #include "store/util/text.h"
 
 /* S3 takes at most 10,000 parts of at least 5 MiB, and objects of up to 5 TiB. */

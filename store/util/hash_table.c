@@ -1,4 +1,4 @@
-#include "store/objects/hash_table.h"
+#include "store/util/hash_table.h"
 
 #include <string.h>
 

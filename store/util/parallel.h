@@ -3,9 +3,8 @@
 
 #include "store/util/error.h"
 
-/* Threads for small requests, and for those that hold a pack in memory. */
+/* Threads for small requests. */
 #define PARALLEL_REQUESTS 16
-#define PARALLEL_PACKS 4
 
 typedef int parallel_fn(void *context, size_t number, struct error *err);
 

@@ -1,4 +1,4 @@
-#include "store/objects/id_list.h"
+#include "store/util/id_list.h"
 
 void id_list_release(struct id_list *list)
 {

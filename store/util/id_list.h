@@ -1,4 +1,5 @@
-/* Snapshot ids as a JSON array, as pins and gc's lock hold them. */
+/* A list of snapshot ids or other hashes, and its form as a JSON array. A zeroed struct is empty.
+ */
 #pragma once
 
 #include "store/util/json.h"

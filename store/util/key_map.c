@@ -1,4 +1,4 @@
-#include "store/source/key_map.h"
+#include "store/util/key_map.h"
 
 #include <search.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "store/objects/parallel.h"
+#include "store/util/parallel.h"
 
 #include <stdatomic.h>
 

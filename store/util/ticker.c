@@ -1,4 +1,4 @@
-#include "store/objects/ticker.h"
+#include "store/util/ticker.h"
 
 #include "store/util/clock.h"
 #include "store/util/pool.h"

@@ -1,4 +1,4 @@
-#include "store/backend/probe.h"
+#include "store/probe.h"
 
 #include <string.h>
 
