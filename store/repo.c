@@ -159,7 +159,8 @@ int repo_open(const struct settings *settings, struct repo **out, struct error *
 
 	const int result = set_up(repo, err);
 
-	/* A home that cannot be made is not one of the missing things that --missing-ok forgives.
+	/*
+	 * A home that cannot be made is not one of the missing things that --missing-ok forgives.
 	 */
 	if (result < 0 && err->code == ERROR_NOT_FOUND)
 		return error_set(err, ERROR_FAILED, "%s", err->message);

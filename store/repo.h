@@ -27,6 +27,7 @@ enum repo_use {
 	REPO_WRITE, /* an empty store is marked as ours */
 };
 
-/* Refuses a store that is unreachable or of a newer format. A store that passed is not asked again.
+/*
+ * Refuses a store that is unreachable or of a newer format. A store that passed is not asked again.
  */
 int repo_check(struct repo *repo, enum repo_use use, struct error *err);

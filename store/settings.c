@@ -26,6 +26,7 @@ struct setting {
 	size_t offset;
 };
 
+/* The variable of each is CARREL_ and its name in upper case. */
 static const struct setting table[] = {
 	{ "home", SETTING_PATH, offsetof(struct settings, home) },
 	{ "store", SETTING_STORE, offsetof(struct settings, store) },
@@ -181,12 +182,6 @@ static int apply_setting(struct settings *settings, const struct setting *settin
 	return 0;
 }
 
-void settings_names(struct strvec *out)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-		strvec_add(out, table[i].name);
-}
-
 int settings_check_keys(const struct settings *settings, const cJSON *object, const char *where,
 			const char *const *known, struct error *err)
 {
@@ -226,7 +221,8 @@ static int parse_file(struct settings *settings, const char *text, size_t size, 
 
 	if (json_parse_relaxed(text, size, &settings->file, err) < 0)
 		return error_set(err, ERROR_SETTINGS, "%s: %s", settings->path, err->message);
-	settings_names(&known);
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		strvec_add(&known, table[i].name);
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
 		strvec_add(&known, sections[i]);
 	return settings_check_keys(settings, settings->file, NULL, (const char *const *)known.items,

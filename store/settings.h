@@ -32,8 +32,6 @@ void settings_release(struct settings *settings);
 /* The same with `text` as the content of the file. */
 int settings_parse(const char *path, const char *text, size_t size, struct settings *out,
 		   struct error *err);
-/* Appends the name of every setting. Its variable is CARREL_ and the name in upper case. */
-void settings_names(struct strvec *out);
 
 /*
  * A path or store as a person gave it, made absolute: `~` is $HOME, and a relative path starts at

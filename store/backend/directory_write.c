@@ -30,7 +30,8 @@ static int sync_parent(int at, const char *path)
 	AUTO_FREE char *parent = path_parent(path);
 	const int result = dir_sync(at, parent);
 
-	/* A parent that is gone was emptied by a later delete. Some filesystems sync no directory.
+	/*
+	 * A parent that is gone was emptied by a later delete. Some filesystems sync no directory.
 	 */
 	return result == -ENOENT || result == -EINVAL ? 0 : result;
 }

@@ -43,7 +43,8 @@ struct meta {
 	uint32_t uid;
 	uint32_t gid;
 	struct timespec mtime;
-	/* Entries of a snapshot that share a number are hard links, and repeat one meta. 0: none.
+	/*
+	 * Entries of a snapshot that share a number are hard links, and repeat one meta. 0: none.
 	 */
 	uint64_t link_id;
 	struct hash xattrs; /* an object in the form of xattrs.h, or zero */

@@ -1,4 +1,5 @@
-/* A pack is a run of records under a name that is never used again. A location is a place in one.
+/*
+ * A pack is a run of records under a name that is never used again. A location is a place in one.
  */
 #pragma once
 

@@ -12,7 +12,8 @@ struct pin_record {
 	bool writing;
 	struct writer_id writer;
 	struct id_list parents;
-	/* Once this snapshot has a locator the writer is done, which saves it a request. Or zero.
+	/*
+	 * Once this snapshot has a locator the writer is done, which saves it a request. Or zero.
 	 */
 	struct hash commits;
 };

@@ -15,7 +15,8 @@
 #define INDEX_EXCESS_MAX 4
 /* The first miss brings this much, and each further one twice as much. */
 #define FIRST_WINDOW (256 * KIB)
-/* From this many recent misses on it is a scan, which gets whole packs, and then their neighbours.
+/*
+ * From this many recent misses on it is a scan, which gets whole packs, and then their neighbours.
  */
 #define SCAN_PRESSURE 3
 #define NEIGHBOUR_DISTANCE_MAX 3
@@ -23,7 +24,8 @@
 /* One miss is forgotten in this time. */
 #define PRESSURE_DECAY_MS SECOND_MS
 
-/* In chunks. A stream is looked ahead of by four times what it has read, in steps of half a pack.
+/*
+ * In chunks. A stream is looked ahead of by four times what it has read, in steps of half a pack.
  */
 #define STREAM_RUN_MIN 3
 #define STREAM_GROWTH 4

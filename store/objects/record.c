@@ -17,7 +17,8 @@ enum record_encoding {
 /* Below this size, trying to compress costs little more than sampling. */
 #define SAMPLED_SIZE_MIN (16 * KIB)
 #define SAMPLES 2048
-/* The sum of the squared counts of each byte value in a random sample, and a margin of an eighth.
+/*
+ * The sum of the squared counts of each byte value in a random sample, and a margin of an eighth.
  */
 #define RANDOM_SQUARES_MAX ((SAMPLES + SAMPLES * SAMPLES / 256) * 9 / 8)
 

@@ -128,7 +128,8 @@ int snapshot_locator(struct snapshot *snapshot, const struct locator *stale, str
 	LOCK_SCOPE(&snapshot->lock);
 
 	if (!snapshot->fixed && (!snapshot->locator || snapshot->locator == stale)) {
-		/* Those who wait share the outcome, so an outage costs each of them one time-out.
+		/*
+		 * Those who wait share the outcome, so an outage costs each of them one time-out.
 		 */
 		if (!snapshot->loading)
 			load_locator(snapshot);

@@ -30,7 +30,7 @@ const char *checkpoint_cause_name(enum checkpoint_cause cause)
 	return cause_names[cause];
 }
 
-bool checkpoint_cause_parse(const char *name, enum checkpoint_cause *out)
+static bool checkpoint_cause_parse(const char *name, enum checkpoint_cause *out)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(cause_names); i++) {
 		if (text_equal(name, cause_names[i])) {

@@ -63,4 +63,3 @@ int history_find_turn(struct repo *repo, const struct session *session, uint64_t
 int history_sweep(struct repo *repo, bool dry_run, uint64_t *removed, struct error *err);
 
 const char *checkpoint_cause_name(enum checkpoint_cause cause);
-bool checkpoint_cause_parse(const char *name, enum checkpoint_cause *out);

@@ -33,7 +33,8 @@ static int open_gzip(struct archive_stream *stream, int fd, struct error *err)
 	return 0;
 }
 
-/* Where the library lacks a filter it warns and falls back on an outside program: leave that out.
+/*
+ * Where the library lacks a filter it warns and falls back on an outside program: leave that out.
  */
 static void enable_filters(const struct libarchive *lib, struct archive *archive)
 {

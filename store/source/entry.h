@@ -32,7 +32,8 @@ int source_path_clean(const char *raw, struct buf *out, struct error *err);
 int source_xattr_add(struct buf *set, const char *path, const char *name, const void *value,
 		     size_t size, struct error *err);
 
-/* Adds `size` to `*total`; ERROR_LIMIT, naming `path`, past `limit` (0: none) or the largest file.
+/*
+ * Adds `size` to `*total`; ERROR_LIMIT, naming `path`, past `limit` (0: none) or the largest file.
  */
 int source_count_bytes(uint64_t *total, uint64_t size, uint64_t limit, const char *path,
 		       struct error *err);

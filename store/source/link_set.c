@@ -21,9 +21,8 @@ int link_set_add(struct link_set *set, const char *path, const char *target, uin
 {
 	set->bytes += sizeof(struct link) + strlen(path) + strlen(target);
 	if (set->bytes > LINK_SET_BYTES_MAX)
-		return error_set(err, ERROR_LIMIT,
-				 "entry '%s' is past the limit of %s for symbolic links", path,
-				 text_size(LINK_SET_BYTES_MAX).text);
+		return error_set(err, ERROR_LIMIT, "entry '%s' is past the limit of %s for links",
+				 path, text_size(LINK_SET_BYTES_MAX).text);
 	*ARRAY_PUSH(set->links, set->count) = (struct link){ xstrdup(path), xstrdup(target), tag };
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* The symbolic links of a tree that is being imported. Each is judged against all the others. */
+/* Links of a tree that is being imported. A symbolic one is judged against all the others. */
 #pragma once
 
 #include "store/util/error.h"

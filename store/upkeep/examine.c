@@ -116,7 +116,8 @@ static void check_entry(void *context, const struct location *at)
 	check->whole = check->whole && stock_is_sound(check->stock, at);
 }
 
-/* Whether all that it lists is sound. A writer would rely even on what the snapshot does not use.
+/*
+ * Whether all that it lists is sound. A writer would rely even on what the snapshot does not use.
  */
 static int check_locator(struct examiner *examiner, const struct locator *locator, bool *whole,
 			 struct error *err)

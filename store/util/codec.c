@@ -104,7 +104,8 @@ uint64_t decode_varint(struct decoder *in)
 	for (unsigned shift = 0; shift < 64; shift += 7) {
 		const uint8_t byte = decode_u8(in);
 
-		/* Padding is refused too, so that a value has one encoding and an object one hash.
+		/*
+		 * Padding is refused too, so that a value has one encoding and an object one hash.
 		 */
 		if (in->failed || (shift == 63 && byte > 1) || (shift > 0 && byte == 0))
 			break;

@@ -310,7 +310,8 @@ static const char *parse_parts(struct pattern *pattern, char *text, bool typed)
 			strvec_add(&pattern->parts, part);
 		}
 	}
-	/* A final `**` takes what is inside a directory, and not the directory. So does a lone dot.
+	/*
+	 * A final `**` takes what is inside a directory, and not the directory. So does a lone dot.
 	 */
 	if (pattern->parts.count == 0)
 		add_span(pattern);

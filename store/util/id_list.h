@@ -1,4 +1,5 @@
-/* A list of snapshot ids or other hashes, and its form as a JSON array. A zeroed struct is empty.
+/*
+ * A list of snapshot ids or other hashes, and its form as a JSON array. A zeroed struct is empty.
  */
 #pragma once
 

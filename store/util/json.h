@@ -19,7 +19,8 @@ DEFINE_AUTO(cJSON, cJSON_Delete)
 
 /* ERROR_BAD_FORMAT, with the line, for bad syntax, trailing text and \u0000. */
 int json_parse(const char *text, size_t size, cJSON **out, struct error *err);
-/* The same for a file that a person wrote: any encoding, comments, trailing commas; no value is {}.
+/*
+ * The same for a file that a person wrote: any encoding, comments, trailing commas; no value is {}.
  */
 int json_parse_relaxed(const char *text, size_t size, cJSON **out, struct error *err);
 /* The caller frees the result, which has no final newline. */

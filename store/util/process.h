@@ -36,7 +36,8 @@ struct process_result {
 };
 
 void process_result_release(struct process_result *result);
-/* Runs a program to its end, in a new session. Past the limit its group is killed: ERROR_TIMED_OUT.
+/*
+ * Runs a program to its end, in a new session. Past the limit its group is killed: ERROR_TIMED_OUT.
  */
 int process_run(const struct process_options *options, int64_t timeout_ms,
 		struct process_result *out, struct error *err);

@@ -228,7 +228,8 @@ static int judge_error(struct s3 *s3, struct s3_call *call, const struct s3_sign
 			return renewed < 0 ? renewed : VERDICT_CORRECTED;
 		return fail_refusal(call, &signing->credentials, err);
 	}
-	/* A 404 without its document may be a damaged reply, and is never taken for a missing key.
+	/*
+	 * A 404 without its document may be a damaged reply, and is never taken for a missing key.
 	 */
 	if (may_correct && !call->document.code && status != 412 && status != 416)
 		return VERDICT_CORRECTED;

@@ -273,7 +273,8 @@ int keyring_get(struct keyring *keyring, int64_t now_ms, struct credentials *out
 	generation = current->generation;
 	usable = generation && (!current->expires_ms || now_ms < current->expires_ms);
 	due = now_ms >= keyring->renew_ms;
-	/* This thread tries the renewal. The others, and it if it fails, go on with the old ones.
+	/*
+	 * This thread tries the renewal. The others, and it if it fails, go on with the old ones.
 	 */
 	if (usable && due)
 		keyring->renew_ms = MAX(renewal_time(current, now_ms), now_ms + SECOND_MS);

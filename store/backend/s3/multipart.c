@@ -1,4 +1,5 @@
-/* Storing a file on S3: in one request if it is small, and otherwise in parts, several at a time.
+/*
+ * Storing a file on S3: in one request if it is small, and otherwise in parts, several at a time.
  */
 #include <string.h>
 
