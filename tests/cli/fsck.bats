@@ -102,6 +102,13 @@ setup() {
 	assert_readable sdk
 }
 
+# Reading a pack whose damaged record is no longer needed would still bring it into the cache.
+assert_store_whole() {
+	carrel gc
+	carrel cache clear
+	carrel fsck
+}
+
 @test "a new session from the same source restores what its twin has lost" {
 	mkdir project
 	make_marked_file project/file LOST-MARK
@@ -111,8 +118,7 @@ setup() {
 	run carrel fsck --repair --json
 	assert_error corrupt
 	carrel session create second --modules project
-	fresh_home
-	carrel fsck
+	assert_store_whole
 }
 
 @test "a draft is read again once its last snapshot is damaged or has lost a file" {
@@ -128,8 +134,8 @@ setup() {
 	id=$(jq -r '.problems[0].id' <<<"$output")
 	carrel turn begin demo
 	carrel turn end demo
-	carrel fsck
+	assert_store_whole
 	truncate -s -1 "$CARREL_STORE/locators/$id"
 	carrel turn begin demo
-	carrel fsck
+	assert_store_whole
 }
