@@ -140,7 +140,9 @@ static int start(struct supervisor *self, struct error *err)
 
 static void detach_mount(const struct supervisor *self)
 {
-	AUTO_FREE char *dir = mountinfo_dir(self->record.device);
+	/* Once the kernel has ended the connection, the device number may be another mount's. */
+	AUTO_FREE char *dir =
+		device_is_connected(&self->device) ? mountinfo_dir(self->record.device) : NULL;
 	struct error err;
 
 	if (dir && mountinfo_unmount(dir, true, &err) < 0)
@@ -269,8 +271,6 @@ static int conclude(struct supervisor *self)
 		json_add_string(result, "warning", err.message);
 		result_write(self->result, result);
 	}
-	if (!self->record.spec.session)
-		(void)rmdir(self->record.spec.dir);
 	return saved ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -306,7 +306,13 @@ static int run(struct supervisor *self, const sigset_t *signals, bool *is_worker
 		return EXIT_FAILURE;
 	}
 	report_start(NULL);
-	if (supervise(self, signals, &err) == 0) {
+	const int ended = supervise(self, signals, &err);
+	/* Nothing is ever written beneath the shared reader, and its home may have been removed. */
+	if (!self->record.spec.session) {
+		detach_mount(self);
+		(void)rmdir(self->record.spec.dir);
+	}
+	if (ended == 0) {
 		hang_up(self);
 		return conclude(self);
 	}

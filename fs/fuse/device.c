@@ -155,6 +155,11 @@ int device_open_for_worker(const struct device *device, int *out, struct error *
 	return 0;
 }
 
+bool device_is_connected(const struct device *device)
+{
+	return poll(&(struct pollfd){ .fd = device->fd }, 1, 0) == 0;
+}
+
 void device_resend(const struct device *device)
 {
 	if (device->resends)

@@ -30,6 +30,7 @@ int device_mount(const struct device_options *options, struct device *out, struc
  * fails the requests that were read from it, which would otherwise wait for ever.
  */
 int device_open_for_worker(const struct device *device, int *out, struct error *err);
+bool device_is_connected(const struct device *device);
 /* Queues again the requests that were read and not answered. */
 void device_resend(const struct device *device);
 /* Fails the requests that come within `timeout_ms`. */

@@ -299,3 +299,14 @@ load ../lib/daemon
 	mkdir -p ws/modules/build/cache
 	rm -r ws/modules/build
 }
+
+@test "the shared reader leaves no dead mount when its home is removed" {
+	mount_demo
+	carrel unmount ws
+	CARREL_READER_LINGER=1h carrel run demo -- true
+	reader=$(carrel status --json | jq -r '.mounts[].dir')
+	worker=$(mount_field worker_pid "$reader")
+	rm -r "$CARREL_HOME"
+	kill -TERM "$worker"
+	wait_for not is_mounted "$reader"
+}
