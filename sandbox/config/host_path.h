@@ -8,6 +8,3 @@
  * of the settings file if `from` is given, and else at the working directory. The caller frees it.
  */
 char *host_path(const struct settings *from, const char *path);
-
-/* Appends every mount point at which Carrel serves something, for any home. */
-int host_list_mounts(struct strvec *out, struct error *err);

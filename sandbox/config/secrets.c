@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sandbox/config/host_path.h"
+#include "store/source/own_dirs.h"
 #include "store/util/file.h"
 #include "store/util/text.h"
 
@@ -31,7 +32,7 @@ int secrets_check_bind(const struct settings *settings, const char *source, stru
 	RELEASE(strvec) struct strvec paths = { 0 };
 
 	secrets_list_paths(settings, &paths);
-	TRY(host_list_mounts(&paths, err));
+	TRY(own_mounts_list(&paths, err));
 	for (size_t i = 0; i < paths.count; i++)
 		if (path_is_within(paths.items[i], source) ||
 		    path_is_within(source, paths.items[i]))

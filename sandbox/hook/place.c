@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "sandbox/config/host_path.h"
+#include "store/source/own_dirs.h"
 #include "store/util/file.h"
 #include "store/util/text.h"
 
@@ -85,7 +86,7 @@ int hook_place_check(const struct settings *settings, const char *path, struct e
 
 	add_resolved(&places, settings->home);
 	add_resolved(&places, settings->store);
-	TRY(host_list_mounts(&places, err));
+	TRY(own_mounts_list(&places, err));
 	TRY(check_way(&places, path, err));
 	if (stat(path, &status) < 0)
 		return error_set(err, ERROR_HOOK, "%s", strerror(errno));
@@ -101,6 +102,6 @@ int hook_place_check_settings(const struct settings *settings, struct error *err
 	RELEASE(strvec) struct strvec places = { 0 };
 	AUTO_FREE char *path = path_absolute(settings->path);
 
-	TRY(host_list_mounts(&places, err));
+	TRY(own_mounts_list(&places, err));
 	return check_way(&places, path, err);
 }

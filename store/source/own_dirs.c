@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void find_mounts(struct strvec *out)
+int own_mounts_list(struct strvec *out, struct error *err)
 {
 	FILE *table = setmntent("/proc/self/mounts", "re");
 	struct mntent row;
@@ -13,11 +13,12 @@ static void find_mounts(struct strvec *out)
 	char line[8 * PATH_MAX];
 
 	if (!table)
-		return;
+		return error_errno(err, errno, "cannot read /proc/self/mounts");
 	while (getmntent_r(table, &row, line, sizeof(line)))
 		if (strcmp(row.mnt_type, "fuse.carrel") == 0)
 			strvec_add(out, row.mnt_dir);
 	endmntent(table);
+	return 0;
 }
 
 void own_dirs_find(const struct settings *settings, struct own_dirs *out)
@@ -28,7 +29,8 @@ void own_dirs_find(const struct settings *settings, struct own_dirs *out)
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
 		if (paths[i][0] == '/' && stat(paths[i], &out->dirs[out->dir_count]) == 0)
 			out->dir_count++;
-	find_mounts(&out->mounts);
+	/* Without /proc there is no Carrel mount to walk into. */
+	(void)own_mounts_list(&out->mounts, &(struct error){ 0 });
 }
 
 void own_dirs_release(struct own_dirs *own)

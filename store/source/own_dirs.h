@@ -21,3 +21,6 @@ void own_dirs_release(struct own_dirs *own);
 bool own_dirs_has_mount(const struct own_dirs *own, const char *path);
 /* The home or the store, by whatever path it was reached. */
 bool own_dirs_has(const struct own_dirs *own, const struct stat *st);
+
+/* Appends the mount point of every Carrel mount on this host. */
+int own_mounts_list(struct strvec *out, struct error *err);
