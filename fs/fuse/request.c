@@ -199,17 +199,21 @@ void server_resume(struct server *server)
 	}
 }
 
-void request_interrupt(struct server *server, uint64_t unique)
+void request_interrupt(struct server *server, const struct fuse_in_header *interrupt)
 {
+	const uint64_t unique = ((const struct fuse_interrupt_in *)(interrupt + 1))->unique;
 	struct request *request;
 	LOCK_SCOPE(&server->waiting_lock);
 
 	LIST_FOREACH(request, &server->waiting, link) {
-		if (request->header->unique != unique || request->interrupted)
+		if (request->header->unique != unique)
 			continue;
+		server->interrupted_count += !request->interrupted;
 		request->interrupted = true;
-		server->interrupted_count++;
+		return;
 	}
+	/* Another loop may yet set it aside. The kernel asks again unless it has been answered. */
+	device_reply_error(server->options.device, interrupt->unique, -EAGAIN);
 }
 
 int request_expire_interrupted(struct server *server)

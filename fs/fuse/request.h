@@ -19,7 +19,7 @@ struct request {
 	struct access access;
 	struct error err;
 	int outcome;	/* of the last run: 0 or an errno that was sent, or a reason to wait */
-	bool may_block; /* it runs off the loop's thread */
+	bool may_block; /* it runs off the loops' threads */
 	bool tidied;	/* space has been reclaimed for it */
 
 	/* Under the server's `waiting_lock`. */
@@ -41,6 +41,10 @@ struct server {
 	struct tally tally;
 	struct notices discarded; /* under the lock of `options` */
 
+	struct pool *helpers; /* further loops */
+	atomic_uint helpers_free;
+	_Atomic int64_t crowded_ms; /* when two callers last overlapped */
+
 	struct pool *fetchers;
 	struct pool *readers;
 	struct pool *syncers;
@@ -49,6 +53,9 @@ struct server {
 	atomic_uint interrupted_count;
 };
 
+/* The first loop, which runs until the server stops or the mount ends. */
+void *loop_main(void *server);
+
 /* The request that libfuse is dispatching on this thread. */
 struct request *request_current(void);
 /* Whether an outcome asks for another run. */
@@ -56,9 +63,9 @@ bool request_must_wait(const struct request *request, int outcome);
 /* Ends an operation that has not replied, with an errno or a reason to wait. */
 void request_end(fuse_req_t req, int outcome);
 
-/* Runs a request that the loop has read, and sets it aside if it must wait. */
+/* Runs a request that a loop has read, and sets it aside if it must wait. */
 void request_run_first(struct server *server, struct fuse_in_header *header);
-void request_interrupt(struct server *server, uint64_t unique);
+void request_interrupt(struct server *server, const struct fuse_in_header *interrupt);
 /* Fails interrupted requests that have waited long enough. Gives the ms until the next, or -1. */
 int request_expire_interrupted(struct server *server);
 void request_drop_all(struct server *server);

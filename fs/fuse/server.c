@@ -1,77 +1,17 @@
-#include <poll.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/utsname.h>
 
-#include "fs/fuse/device.h"
 #include "fs/fuse/request.h"
-#include "store/util/clock.h"
 #include "store/util/pool.h"
 
-/*
- * Waking a thread costs more than most requests do, so the loop looks for the next one this long.
- */
-#define POLL_NS 50000
-/* That takes a core, so it is done only for a thread that has made this many requests in a row. */
-#define POLL_STREAK 16
-/*
- * Threads for requests that wait for the store, that hash large reads, and that wait for the disk.
+/* Each has a buffer of a MiB, and modules/ admits one at a time. */
+#define LOOPS_MAX 4
+/* Threads for requests that wait for the store, that hash large reads, and that wait for the disk.
  */
 #define FETCHERS_MAX 32
 #define READERS_MAX 8
 #define SYNCERS_MAX 4
-
-static void wait_for_request(struct server *server)
-{
-	struct pollfd sources[] = { { .fd = server->options.device, .events = POLLIN },
-				    { .fd = server->stop, .events = POLLIN } };
-
-	(void)poll(sources, ARRAY_SIZE(sources), request_expire_interrupted(server));
-}
-
-static void serve(struct server *server, struct fuse_in_header *header)
-{
-	if (header->opcode == FUSE_INTERRUPT)
-		request_interrupt(server, ((const struct fuse_interrupt_in *)(header + 1))->unique);
-	else
-		request_run_first(server, header);
-	(void)request_expire_interrupted(server);
-	if (server->armed && atomic_exchange(&server->armed, false))
-		(void)eventfd_write(server->options.activity, 1);
-}
-
-static void *loop(void *argument)
-{
-	struct server *server = argument;
-	AUTO_FREE struct fuse_in_header *header = xmalloc(DEVICE_BUFFER_SIZE);
-	int64_t idle_since = 0;
-	uint32_t caller = 0;
-	unsigned streak = 0;
-
-	/* If the kernel has to fault these pages in as the worker is killed, the request fails. */
-	explicit_bzero(header, DEVICE_BUFFER_SIZE);
-	while (!server->stopping) {
-		if (read(server->options.device, header, DEVICE_BUFFER_SIZE) > 0) {
-			/* What the kernel sends by itself names no caller. */
-			if (header->pid) {
-				streak = header->pid == caller ? MIN(streak + 1, POLL_STREAK) : 0;
-				caller = header->pid;
-			}
-			serve(server, header);
-			idle_since = clock_monotonic_ns();
-		} else if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
-			server->unmounted = true;
-			(void)eventfd_write(server->options.activity, 1);
-			break;
-		} else if (streak == POLL_STREAK && clock_monotonic_ns() - idle_since < POLL_NS) {
-			sched_yield();
-		} else {
-			wait_for_request(server);
-		}
-	}
-	return NULL;
-}
 
 /*
  * The supervisor has answered the kernel's INIT. libfuse needs to see one, and its reply is lost.
@@ -110,14 +50,17 @@ static int open_session(struct server *server, struct error *err)
 int server_start(const struct server_options *options, struct server **out, struct error *err)
 {
 	struct server *server = xcalloc(1, sizeof(*server));
+	const unsigned cores = (unsigned)MAX(1, sysconf(_SC_NPROCESSORS_ONLN));
 	struct utsname kernel;
 
 	server->options = *options;
 	server->writes_directly = uname(&kernel) == 0 && strverscmp(kernel.release, "6.19") >= 0;
 	server->armed = true;
 	server->stopping = true;
+	server->helpers = pool_new(LOOPS_MAX - 1);
+	server->helpers_free = MIN(LOOPS_MAX, cores) - 1;
 	server->fetchers = pool_new(FETCHERS_MAX);
-	server->readers = pool_new((unsigned)MIN(READERS_MAX, sysconf(_SC_NPROCESSORS_ONLN)));
+	server->readers = pool_new(MIN(READERS_MAX, cores));
 	server->syncers = pool_new(SYNCERS_MAX);
 	pthread_mutex_init(&server->waiting_lock, NULL);
 	server->stop = eventfd(0, EFD_CLOEXEC);
@@ -126,7 +69,7 @@ int server_start(const struct server_options *options, struct server **out, stru
 				      : open_session(server, err);
 	if (result == 0) {
 		server->stopping = false;
-		result = -pthread_create(&server->thread, NULL, loop, server);
+		result = -pthread_create(&server->thread, NULL, loop_main, server);
 		if (result < 0) {
 			server->stopping = true;
 			result = error_errno(err, result, "cannot start a thread");
@@ -146,6 +89,7 @@ void server_stop(struct server *server)
 		return;
 	(void)eventfd_write(server->stop, 1);
 	pthread_join(server->thread, NULL);
+	pool_drain(server->helpers);
 }
 
 void server_free(struct server *server)
@@ -157,6 +101,7 @@ void server_free(struct server *server)
 	pool_drain(server->readers);
 	pool_drain(server->syncers);
 	pool_drain(server->fetchers);
+	pool_free(server->helpers);
 	pool_free(server->readers);
 	pool_free(server->syncers);
 	pool_free(server->fetchers);

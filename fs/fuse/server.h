@@ -1,10 +1,11 @@
 /*
  * Serving the kernel's requests.
  *
- * One thread reads requests and answers those that it can at once. One that has to wait, for the
- * store, the disk or the end of a hold, is copied and later run again from the start on another
- * thread. A change is applied and answered under one lock, so at most one is ever applied and not
- * answered. A new worker finds its id in the journal when the kernel resends it.
+ * A loop reads requests and answers those that it can at once; more loops join it while several
+ * programs call. A request that has to wait, for the store, the disk or the end of a hold, is
+ * copied and later run again from the start on another thread. A change is applied and answered
+ * under one lock, so at most one is ever applied and not answered. A new worker finds its id in the
+ * journal when the kernel resends it.
  */
 #pragma once
 
@@ -30,7 +31,7 @@ struct server_options {
 
 /* Starts the thread. Everything in `options` outlives the server. */
 int server_start(const struct server_options *options, struct server **out, struct error *err);
-/* Ends the loop. Requests that wait are dropped, for the kernel to fail or to resend. */
+/* Ends the loops. Requests that wait are dropped, for the kernel to fail or to resend. */
 void server_stop(struct server *server);
 /* Whether any request waits. server_free waits for their fetches, unless the store is cancelled. */
 bool server_is_waiting(struct server *server);

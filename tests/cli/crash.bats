@@ -56,6 +56,30 @@ kill_worker() {
 	done
 }
 
+# bats test_tags=concurrent
+@test "programs that make files at once see no death, and each file is made once" {
+	mount_demo
+	mkdir ws/modules/{a,b,c,d}
+	makers=()
+	for dir in ws/modules/*; do
+		# shellcheck disable=SC2016
+		background bash -eCc 'for ((n = 0; ; n++)); do [[ ! -e stop ]] || break; : >"$0/$n"; done
+			echo "$n" >"${0##*/}.count"' "$dir"
+		makers+=("$!")
+	done
+	for point in journal.{after,before,after}-append; do
+		arm_crash "$point"
+		wait_for crashed "$point"
+	done
+	touch stop
+	for pid in "${makers[@]}"; do
+		wait "$pid"
+	done
+	for name in a b c d; do
+		assert_file $name.count "$(find ws/modules/$name -type f | wc -l)"
+	done
+}
+
 @test "a request is not taken for one that had its id in an earlier mount" {
 	mount_demo
 	touch ws/modules/{a,b}

@@ -202,6 +202,20 @@ load ../lib/daemon
 	[[ ! -L ws/reference/made/link && ! -e ws/reference/made/fifo ]]
 }
 
+# is_asleep PID: none of its threads wakes in half a second.
+is_asleep() {
+	local before
+	before=$(grep -h ctxt_switches /proc/"$1"/task/*/status)
+	sleep 0.5
+	[[ $(grep -h ctxt_switches /proc/"$1"/task/*/status) == "$before" ]]
+}
+
+@test "a worker sleeps again after serving several programs at once" {
+	mount_demo
+	printf '%s\n' a b c d | xargs -P 4 -I NAME dd if=/dev/zero of=ws/modules/NAME bs=1 count=5000
+	wait_for is_asleep "$(mount_field worker_pid)"
+}
+
 @test "status counts what a mount does" {
 	mount_demo
 	carrel cache clear
