@@ -19,6 +19,9 @@
 #define LATE_OUTPUT_MS 100
 /* The most that a pipe can be made to hold, in reads. */
 #define PIPE_READS_MAX (MIB / FRAME_DATA_SIZE)
+/* Each read wakes the caller too, so output that comes line by line is left to gather for a ms. */
+#define SMALL_READ_SIZE KIB
+#define SMALL_READS_PER_MS 2
 #define NEVER INT64_MAX
 
 enum phase {
@@ -42,6 +45,8 @@ struct runner {
 	unsigned input_frames;
 	bool input_ended;
 	struct buf outbox;
+	unsigned small_reads;
+	int64_t small_reads_ms; /* in which they were made */
 };
 
 static void signal_group(const struct runner *runner, int number)
@@ -179,6 +184,16 @@ static void take_frame(struct runner *runner)
 	}
 }
 
+static bool is_gathering(struct runner *runner)
+{
+	const int64_t now = clock_monotonic_ms();
+
+	if (now != runner->small_reads_ms)
+		runner->small_reads = 0;
+	runner->small_reads_ms = now;
+	return runner->small_reads >= SMALL_READS_PER_MS;
+}
+
 /* Moves one read of a stream to the outbox. False if there was nothing. */
 static bool take_output(struct runner *runner, int *stream, enum frame_type type)
 {
@@ -189,6 +204,7 @@ static bool take_output(struct runner *runner, int *stream, enum frame_type type
 		frame_encode(&runner->outbox, type, data, (size_t)size);
 	else if (size == 0 || (size < 0 && errno != EAGAIN))
 		child_close(stream);
+	runner->small_reads += size > 0 && (size_t)size < SMALL_READ_SIZE;
 	return size > 0;
 }
 
@@ -206,16 +222,17 @@ static void step(struct runner *runner)
 {
 	/* The child is not read while the caller lags, so memory stays bounded. */
 	const bool lags = runner->in >= 0 && runner->outbox.size > 0;
+	const bool gathers = is_gathering(runner);
 	struct pollfd ready[] = {
 		{ .fd = runner->signals, .events = POLLIN },
 		{ .fd = runner->in, .events = POLLIN },
-		{ .fd = lags ? -1 : runner->child.output, .events = POLLIN },
-		{ .fd = lags ? -1 : runner->child.errors, .events = POLLIN },
+		{ .fd = lags || gathers ? -1 : runner->child.output, .events = POLLIN },
+		{ .fd = lags || gathers ? -1 : runner->child.errors, .events = POLLIN },
 		{ .fd = lags ? runner->out : -1, .events = POLLOUT },
 		{ .fd = runner->input.size > 0 ? runner->child.input : -1, .events = POLLOUT },
 	};
 
-	poll(ready, ARRAY_SIZE(ready), milliseconds_until(runner->deadline));
+	poll(ready, ARRAY_SIZE(ready), gathers ? 1 : milliseconds_until(runner->deadline));
 	if (ready[0].revents)
 		take_signal(runner);
 	if (ready[1].revents)
