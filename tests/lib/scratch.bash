@@ -33,5 +33,8 @@ scratch_enter() {
 	[[ -n ${CARREL_TEST_STORE:-} ]] || unset "${!AWS_@}"
 	unset CARREL_CACHE_SIZE CARREL_CONFIG
 	export CARREL_HOME=$SCRATCH/home XDG_CONFIG_HOME=$SCRATCH/config
+	# The shared reader is mounted there.
+	export XDG_RUNTIME_DIR=$SCRATCH/run
+	mkdir -m 700 "$XDG_RUNTIME_DIR"
 	export CARREL_STORE=${CARREL_TEST_STORE:-$SCRATCH/store}
 }
