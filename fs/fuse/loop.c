@@ -38,10 +38,10 @@ static void help(void *argument)
 
 static void call_helper(struct server *server)
 {
-	unsigned free = server->helpers_free;
+	unsigned spare = server->helpers_free;
 
 	server->crowded_ms = clock_monotonic_ms();
-	if (free && atomic_compare_exchange_strong(&server->helpers_free, &free, free - 1))
+	if (spare && atomic_compare_exchange_strong(&server->helpers_free, &spare, spare - 1))
 		pool_submit(server->helpers, help, server);
 }
 
