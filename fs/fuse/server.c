@@ -7,8 +7,7 @@
 
 /* Each has a buffer of a MiB, and modules/ admits one at a time. */
 #define LOOPS_MAX 4
-/* Threads for requests that wait for the store, that hash large reads, and that wait for the disk.
- */
+/* Threads for requests that wait for the store, hash large reads, and wait for the disk. */
 #define FETCHERS_MAX 32
 #define READERS_MAX 8
 #define SYNCERS_MAX 4
